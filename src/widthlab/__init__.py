@@ -1,0 +1,1 @@
+"""What does width buy a neural operator?"""

@@ -1,0 +1,44 @@
+"""The one layout of `data/<problem>.nc`, whatever the data came from.
+
+    u(sample, x[, y][, input_channel])              float32 input functions, all finite
+    s(sample[, t], x[, y][, output_channel])        float32 outputs; NaN marks an unobserved point
+    is_test(sample), is_validation(sample)          every other sample is for training
+
+Every grid dimension has a float64 coordinate. Outputs on another grid than the inputs use `x_out`
+and `y_out`. Scattered outputs are `s(sample, point[, output_channel])`, padded with NaN, beside
+`location(sample, point, axis)`. Channel dimensions appear only for more than one channel.
+"""
+
+from dataclasses import dataclass
+from math import prod
+
+MAX_VALUES = 2**30
+"""The most values in u and s together: 4 GiB of float32."""
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """What is known of a data set before its values are read."""
+
+    samples: int
+    validation_samples: int
+    test_samples: int
+    input_grid: tuple[int, ...]
+    output_grid: tuple[int, ...]
+    """For scattered outputs, the most points that one function has."""
+    times: int = 0
+    """The length of an output trajectory; 0 without a `t` dimension."""
+    input_channels: int = 1
+    output_channels: int = 1
+    scattered: bool = False
+
+    @property
+    def points(self) -> int:
+        """Output locations per function."""
+        return max(self.times, 1) * prod(self.output_grid)
+
+    @property
+    def values(self) -> int:
+        """Values in u and s together."""
+        each = prod(self.input_grid) * self.input_channels + self.points * self.output_channels
+        return (self.samples + self.validation_samples + self.test_samples) * each

@@ -1,0 +1,77 @@
+"""Result files: written whole or not at all, checksummed, and marked with a format version."""
+
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+import xarray as xr
+
+from widthlab.errors import WidthlabError
+
+FORMAT_VERSION = 1
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` only if the block completes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write(dataset: xr.Dataset, path: Path, kind: str) -> None:
+    """Store `dataset` as a NetCDF file of the given kind, such as "data" or "run"."""
+    stamped = dataset.drop_encoding().assign_attrs(
+        format=f"widthlab {kind}", format_version=FORMAT_VERSION, versions=_versions()
+    )
+    encoding = {
+        name: {"fletcher32": True}
+        for name, variable in stamped.variables.items()
+        if variable.ndim and variable.size and variable.dtype.kind in "fiub"
+    }
+    try:
+        with atomic(path) as scratch:
+            stamped.to_netcdf(scratch, engine="netcdf4", encoding=encoding)
+    except (OSError, RuntimeError) as error:
+        raise WidthlabError(f"Could not write {path} (is the disk full?): {error}") from error
+
+
+@contextmanager
+def opened(path: Path, kind: str) -> Iterator[xr.Dataset]:
+    """Yield a stored file whose variables are read on demand."""
+    try:
+        with xr.open_dataset(path, engine="netcdf4", decode_timedelta=False) as dataset:
+            if dataset.attrs.get("format") != f"widthlab {kind}":
+                raise WidthlabError(f"{path} is not a widthlab {kind} file.")
+            if dataset.attrs["format_version"] > FORMAT_VERSION:
+                raise WidthlabError(f"{path} comes from a newer widthlab: upgrade to read it.")
+            yield dataset
+    except (OSError, RuntimeError) as error:
+        raise WidthlabError(f"{path} is missing or damaged: {error}") from error
+
+
+def read(path: Path, kind: str) -> xr.Dataset:
+    """Load a stored file whole."""
+    with opened(path, kind) as dataset:
+        return dataset.load()
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Store a table, with the format version as its last column."""
+    with atomic(path) as scratch:
+        table.assign(format_version=FORMAT_VERSION).to_csv(scratch, index=False)
+
+
+def _versions() -> str:
+    packages = (f"{name} {version(name)}" for name in ("widthlab", "torch", "numpy", "scipy"))
+    return ", ".join([f"python {platform.python_version()}", *packages])
