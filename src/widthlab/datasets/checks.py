@@ -1,0 +1,148 @@
+"""The data check that every data set passes before training."""
+
+import json
+from hashlib import blake2b
+
+import numpy as np
+import xarray as xr
+from jaxtyping import Bool, Float32
+
+from widthlab.errors import WidthlabError
+
+ROUNDING = 0.03
+"""A rounded copy is at most this far from its original, as a fraction of the way to a neighbour."""
+NEIGHBOURS = 4
+SKETCH_SIZE = 8
+
+Findings = list[str]
+
+
+def checked(dataset: xr.Dataset) -> xr.Dataset:
+    """The data without unusable or leaked functions, and the findings in the attribute `checks`."""
+    findings: Findings = json.loads(dataset.attrs.get("checks", "[]"))
+    dataset = _finite(dataset, findings)
+    _report_constants(dataset, findings)
+    dataset = _without_leaks(dataset, findings)
+    if repeats := dataset.sizes["sample"] - len(_distinct(_by_channel(dataset, "u"))):
+        findings.append(
+            f"Kept {_counted(repeats, 'duplicate')} of an input function in the same set."
+        )
+    return dataset.assign_attrs(checks=json.dumps(findings))
+
+
+def _finite(dataset: xr.Dataset, findings: Findings) -> xr.Dataset:
+    u, s = dataset["u"].values, dataset["s"].values
+    unobserved, unknown = ~np.isfinite(s), ~np.isfinite(u)
+    missing = unobserved
+    if "location" in dataset:
+        is_point = np.isfinite(dataset["location"].values[..., 0])
+        missing = unobserved[is_point]
+    if missing.any():
+        findings.append(
+            f"Masked {_counted(missing.sum(), 'NaN or infinite output value')} "
+            f"({missing.mean():.1%} of all): no loss or error counts them."
+        )
+        dataset = dataset.assign(s=dataset["s"].where(~unobserved))
+    outside = unknown.all(axis=0)
+    if dataset["u"].dims == dataset["s"].dims:
+        outside = outside | (unknown & unobserved)
+    if outside.any() and not outside.all():
+        findings.append("Set inputs to 0 where they are NaN or infinite outside the domain.")
+        dataset = dataset.assign(u=dataset["u"].where(~(unknown & outside), 0))
+        unknown = unknown & ~outside
+    broken = unknown.reshape(len(u), -1).any(axis=1) | unobserved.reshape(len(s), -1).all(axis=1)
+    return _without(dataset, broken, "with NaN or infinite inputs, or no finite output", findings)
+
+
+def _report_constants(dataset: xr.Dataset, findings: Findings) -> None:
+    training = _sets(dataset)["training"]
+    for name, side in (("u", "input"), ("s", "output")):
+        values = _by_channel(dataset, name)
+        # Nearly all data varies between its first functions, which saves a pass over the rest.
+        for channel in np.flatnonzero(~_varies(values[np.flatnonzero(training)[:2]])):
+            if training.sum() > 1 and not _varies(values[training, :, channel, None]):
+                subject = (
+                    f"Channel {channel} of the {side}" if values.shape[2] > 1 else f"The {side}"
+                )
+                findings.append(f"{subject} is constant: the same in every training function.")
+
+
+def _varies(values: Float32[np.ndarray, "sample point channel"]) -> Bool[np.ndarray, " channel"]:
+    return (np.fmax.reduce(values) > np.fmin.reduce(values)).any(axis=0)
+
+
+def _without_leaks(dataset: xr.Dataset, findings: Findings) -> xr.Dataset:
+    # Validation functions choose settings, so one that is also a test function leaks too.
+    for name, other in (("test", "training"), ("validation", "training"), ("validation", "test")):
+        sets, u = _sets(dataset), _by_channel(dataset, "u")
+        if sets[name].any() and sets[other].any():
+            leaked = sets[name].copy()
+            leaked[sets[name]] = _copies(u[sets[name]], u[sets[other]])
+            reason = f"from the {name} set whose input is also in the {other} set"
+            dataset = _without(dataset, leaked, reason, findings)
+    return dataset
+
+
+def _copies(
+    queries: Float32[np.ndarray, "query point channel"],
+    originals: Float32[np.ndarray, "original point channel"],
+) -> Bool[np.ndarray, " query"]:
+    """Which queries equal an original, exactly or up to rounding."""
+    from scipy.spatial import KDTree
+
+    originals = originals[_distinct(originals)]
+    centre = originals.mean(axis=0, dtype=np.float64)
+    # Each channel counts alike, whatever its units.
+    spread = np.ptp(originals, axis=0).max(axis=0).astype(np.float64)
+    spread[spread == 0] = 1
+    known, asked = (
+        ((values - centre) / spread).reshape(len(values), -1) for values in (originals, queries)
+    )
+    # Copies stay close under a random projection, where a tree finds them in near-linear time.
+    sketch = np.random.default_rng(0).standard_normal((known.shape[1], SKETCH_SIZE))
+    ranks = [1, min(NEIGHBOURS, len(known))]
+    nearest, neighbour = KDTree(known @ sketch).query(asked @ sketch, k=ranks)[1].T
+    near, far = known[nearest] - asked, known[neighbour] - asked
+    gap, spacing = np.linalg.norm(near, axis=1), np.linalg.norm(far, axis=1)
+    # In a one-parameter family two functions can be very close by chance. They then differ along
+    # the family, towards a neighbour, which rounding errors do not.
+    along_family = np.abs((near * far).sum(axis=1)) > 0.8 * gap * spacing
+    equal = np.isclose(queries, originals[nearest], rtol=3e-7, atol=0).all(axis=(1, 2))
+    return equal | ((gap <= ROUNDING * spacing) & ~along_family)
+
+
+def _distinct(functions: Float32[np.ndarray, "sample ..."]) -> list[int]:
+    # Adding zero makes -0.0 and 0.0 one bit pattern.
+    rows = {blake2b((values + 0).tobytes()).digest(): row for row, values in enumerate(functions)}
+    return list(rows.values())
+
+
+def _without(
+    dataset: xr.Dataset, unwanted: Bool[np.ndarray, " sample"], reason: str, findings: Findings
+) -> xr.Dataset:
+    if not unwanted.any():
+        return dataset
+    removed = f"{_counted(unwanted.sum(), 'function')} {reason}"
+    for name, members in _sets(dataset).items():
+        if members.any() and unwanted[members].all():
+            raise WidthlabError(
+                f"No {name} function of {dataset.attrs.get('source', 'the data')} remains after "
+                f"removing {removed}."
+            )
+    findings.append(f"Removed {removed}.")
+    return dataset.isel(sample=~unwanted)
+
+
+def _sets(dataset: xr.Dataset) -> dict[str, Bool[np.ndarray, " sample"]]:
+    test, validation = dataset["is_test"].values, dataset["is_validation"].values
+    return {"training": ~(test | validation), "test": test, "validation": validation}
+
+
+def _by_channel(dataset: xr.Dataset, name: str) -> Float32[np.ndarray, "sample point channel"]:
+    array = dataset[name]
+    channels = array.shape[-1] if str(array.dims[-1]).endswith("_channel") else 1
+    return array.values.reshape(len(array), -1, channels)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

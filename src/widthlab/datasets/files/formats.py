@@ -1,0 +1,167 @@
+"""One reader per file format. Each imports its own library, so unused formats cost no time."""
+
+import pickle
+import zipfile
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from functools import cache, partial
+from math import prod
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from jaxtyping import Shaped
+
+from widthlab.datasets.files.pickles import unpickled
+from widthlab.datasets.files.stored import BLOCK_VALUES, Slices, Stored, is_numeric
+
+
+def _npy(path: Path, stack: ExitStack) -> Any:
+    return _numpy_array(stack.enter_context(path.open("rb")))
+
+
+def _npz(path: Path, stack: ExitStack) -> Any:
+    archive = stack.enter_context(zipfile.ZipFile(path))
+    return {
+        name.removesuffix(".npy"): _numpy_array(stack.enter_context(archive.open(name)))
+        for name in archive.namelist()
+        if name.endswith(".npy")
+    }
+
+
+def _numpy_array(stream: IO[bytes]) -> Any:
+    """Read in blocks from the stream, which unlike a memory map also serves compressed files."""
+    npy = np.lib.format
+    first_version = npy.read_magic(stream) == (1, 0)
+    header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
+    shape, fortran, dtype = header(stream)
+    if dtype.kind == "O":
+        return unpickled(stream)
+    if not shape or not is_numeric(dtype):
+        return None
+    start, stored_shape = stream.tell(), shape[::-1] if fortran else shape
+    row_values = prod(stored_shape[1:])
+
+    def read(index: Slices) -> Shaped[np.ndarray, "..."]:
+        rows = range(stored_shape[0])[index[0]]
+        values = np.empty(np.broadcast_to(0, stored_shape)[index].shape, dtype)
+        at_once = max(1, BLOCK_VALUES // (row_values * rows.step))
+        for first in range(0, len(rows), at_once):
+            block = rows[first : first + at_once]
+            length = block[-1] + 1 - block[0]
+            stream.seek(start + block[0] * row_values * dtype.itemsize)
+            raw = stream.read(length * row_values * dtype.itemsize)
+            whole = np.frombuffer(raw, dtype, length * row_values).reshape(-1, *stored_shape[1:])
+            values[first : first + at_once] = whole[:: rows.step, *index[1:]]
+        return values
+
+    array = Stored(stored_shape, read)
+    return array.transposed() if fortran else array
+
+
+def _hdf5(path: Path, stack: ExitStack) -> dict[str, Stored]:
+    import h5py
+
+    arrays = {}
+
+    def keep(name: str, item: Any) -> None:
+        if not isinstance(item, h5py.Dataset) or not item.shape or not is_numeric(item.dtype):
+            return
+        # Values kept in other files would escape the fingerprint that marks results as stale.
+        if item.external or item.is_virtual:
+            return
+        if not name.startswith("#") and _text(item.attrs.get("MATLAB_class")) != "char":
+            dims = tuple(dim.label for dim in item.dims)
+            arrays[name] = Stored(item.shape, item.__getitem__, dims, _description(item.attrs))
+
+    # visititems follows no links.
+    stack.enter_context(h5py.File(path, "r")).visititems(keep)
+    return arrays
+
+
+def _matlab(path: Path, stack: ExitStack) -> Any:
+    import h5py
+
+    if h5py.is_hdf5(path):
+        return {name: array.transposed() for name, array in _hdf5(path, stack).items()}
+
+    import scipy.io
+
+    @cache
+    def whole(name: str) -> Any:
+        return scipy.io.loadmat(path, variable_names=[name], simplify_cells=True)[name]
+
+    def read(name: str, shape: tuple[int, ...], index: Slices) -> Shaped[np.ndarray, "..."]:
+        return np.reshape(whole(name), shape)[index]
+
+    return {
+        name: whole(name) if kind in {"struct", "cell"} else Stored(size, partial(read, name, size))
+        for name, size, kind in scipy.io.whosmat(str(path))
+        if kind not in {"char", "sparse", "object", "function", "opaque", "unknown"}
+    }
+
+
+def _netcdf(path: Path, stack: ExitStack) -> Any:
+    import netCDF4
+
+    def read(variable: Any, index: Slices) -> Shaped[np.ndarray, "..."]:
+        values = variable[index]
+        return (
+            np.where(values.mask, np.nan, values.data) if np.ma.is_masked(values) else values.data
+        )
+
+    def arrays(group: Any) -> dict[str, Any]:
+        return {
+            name: Stored(item.shape, partial(read, item), item.dimensions, _description(vars(item)))
+            for name, item in group.variables.items()
+            if item.shape and is_numeric(item.datatype)
+        } | {name: arrays(child) for name, child in group.groups.items()}
+
+    return arrays(stack.enter_context(netCDF4.Dataset(path)))
+
+
+def _torch(path: Path, stack: ExitStack) -> Any:
+    import torch
+
+    def read(tensor: torch.Tensor, index: Slices) -> Shaped[np.ndarray, "..."]:
+        part = tensor.detach()[index]
+        return (part.float() if part.dtype == torch.bfloat16 else part).numpy(force=True)
+
+    def arrays(item: Any) -> Any:
+        if isinstance(item, torch.Tensor):
+            return Stored(tuple(item.shape), partial(read, item))
+        if isinstance(item, Mapping):
+            return {key: arrays(value) for key, value in item.items()}
+        return [arrays(value) for value in item] if isinstance(item, list | tuple) else item
+
+    # Files from before PyTorch 1.6 are no archives, and cannot be mapped.
+    mmap = zipfile.is_zipfile(path)
+    try:
+        return arrays(torch.load(path, map_location="cpu", weights_only=True, mmap=mmap))
+    except pickle.UnpicklingError as error:
+        raise ValueError(
+            "it is damaged or holds more than tensors, and loading the rest could run code. "
+            "Save a dictionary of plain tensors instead"
+        ) from error
+
+
+def _description(attrs: Mapping[str, Any]) -> dict[str, str]:
+    return {key: _text(attrs[key]) for key in ("units", "long_name") if key in attrs}
+
+
+def _text(value: Any) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+READERS: dict[str, Callable[[Path, ExitStack], Any]] = {
+    ".npz": _npz,
+    ".npy": _npy,
+    ".mat": _matlab,
+    ".h5": _hdf5,
+    ".hdf5": _hdf5,
+    ".nc": _netcdf,
+    ".nc4": _netcdf,
+    ".pt": _torch,
+    ".pth": _torch,
+}
+"""Each gives arrays in nested mappings and lists, and leaves its open handles on the stack."""
