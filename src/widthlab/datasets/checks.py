@@ -5,7 +5,8 @@ from hashlib import blake2b
 
 import numpy as np
 import xarray as xr
-from jaxtyping import Bool, Float32
+from jaxtyping import Bool, Float, Float32, Int
+from scipy.spatial import KDTree
 
 from widthlab.errors import WidthlabError
 
@@ -22,12 +23,7 @@ def checked(dataset: xr.Dataset) -> xr.Dataset:
     findings: Findings = json.loads(dataset.attrs.get("checks", "[]"))
     dataset = _finite(dataset, findings)
     _report_constants(dataset, findings)
-    dataset = _without_leaks(dataset, findings)
-    if repeats := dataset.sizes["sample"] - len(_distinct(_by_channel(dataset, "u"))):
-        findings.append(
-            f"Kept {_counted(repeats, 'duplicate')} of an input function in the same set."
-        )
-    return dataset.assign_attrs(checks=json.dumps(findings))
+    return _without_leaks(dataset, findings).assign_attrs(checks=json.dumps(findings))
 
 
 def _finite(dataset: xr.Dataset, findings: Findings) -> xr.Dataset:
@@ -72,49 +68,64 @@ def _varies(values: Float32[np.ndarray, "sample point channel"]) -> Bool[np.ndar
 
 
 def _without_leaks(dataset: xr.Dataset, findings: Findings) -> xr.Dataset:
+    u, sets = _by_channel(dataset, "u"), _sets(dataset)
+    # Adding zero makes -0.0 and 0.0 one bit pattern.
+    digests = [blake2b((function + 0).tobytes()).digest() for function in u]
+    # Each channel counts alike, whatever its units.
+    spread = (u.max(axis=0).astype(float) - u.min(axis=0)).max(axis=0)
+    scale = np.where(spread > 0, spread, np.inf)
+    sketches = _sketches(u, scale)
+    kept = np.ones(len(u), bool)
+
+    def distinct(name: str) -> Int[np.ndarray, " function"]:
+        return np.array(
+            list({digests[row]: row for row in np.flatnonzero(sets[name] & kept)}.values())
+        )
+
     # Validation functions choose settings, so one that is also a test function leaks too.
     for name, other in (("test", "training"), ("validation", "training"), ("validation", "test")):
-        sets, u = _sets(dataset), _by_channel(dataset, "u")
-        if sets[name].any() and sets[other].any():
-            leaked = sets[name].copy()
-            leaked[sets[name]] = _copies(u[sets[name]], u[sets[other]])
+        rows, originals = np.flatnonzero(sets[name] & kept), distinct(other)
+        if len(rows) and len(originals):
+            ranks = [1, min(NEIGHBOURS, len(originals))]
+            closest = originals[KDTree(sketches[originals]).query(sketches[rows], k=ranks)[1]]
+            leaked = np.zeros(len(u), bool)
+            leaked[rows] = [
+                _is_copy(u[row] / scale, *(u[near] / scale))
+                for row, near in zip(rows, closest, strict=True)
+            ]
             reason = f"from the {name} set whose input is also in the {other} set"
-            dataset = _without(dataset, leaked, reason, findings)
+            dataset = _without(dataset, leaked[kept], reason, findings)
+            kept &= ~leaked
+    for name, members in sets.items():
+        if repeats := (members & kept).sum() - len(distinct(name)):
+            findings.append(f"Kept {_counted(repeats, 'duplicate input')} within the {name} set.")
     return dataset
 
 
-def _copies(
-    queries: Float32[np.ndarray, "query point channel"],
-    originals: Float32[np.ndarray, "original point channel"],
-) -> Bool[np.ndarray, " query"]:
-    """Which queries equal an original, exactly or up to rounding."""
-    from scipy.spatial import KDTree
-
-    originals = originals[_distinct(originals)]
-    centre = originals.mean(axis=0, dtype=np.float64)
-    # Each channel counts alike, whatever its units.
-    spread = np.ptp(originals, axis=0).max(axis=0).astype(np.float64)
-    spread[spread == 0] = 1
-    known, asked = (
-        ((values - centre) / spread).reshape(len(values), -1) for values in (originals, queries)
+def _sketches(
+    u: Float32[np.ndarray, "sample point channel"], scale: Float[np.ndarray, " channel"]
+) -> Float[np.ndarray, "sample sketch"]:
+    """A random projection. Copies stay close in it, where a tree finds them in near-linear time."""
+    directions = np.random.default_rng(0).standard_normal((u[0].size, SKETCH_SIZE))
+    blocks = np.array_split(u, min(len(u), 1 + u.size // 2**22))
+    return np.concatenate(
+        [(block / scale).reshape(len(block), -1) @ directions for block in blocks]
     )
-    # Copies stay close under a random projection, where a tree finds them in near-linear time.
-    sketch = np.random.default_rng(0).standard_normal((known.shape[1], SKETCH_SIZE))
-    ranks = [1, min(NEIGHBOURS, len(known))]
-    nearest, neighbour = KDTree(known @ sketch).query(asked @ sketch, k=ranks)[1].T
-    near, far = known[nearest] - asked, known[neighbour] - asked
-    gap, spacing = np.linalg.norm(near, axis=1), np.linalg.norm(far, axis=1)
+
+
+def _is_copy(
+    function: Float[np.ndarray, "point channel"],
+    nearest: Float[np.ndarray, "point channel"],
+    neighbour: Float[np.ndarray, "point channel"],
+) -> bool:
+    """Whether `function` equals `nearest`, exactly or up to rounding."""
+    near, far = nearest - function, neighbour - function
+    gap, spacing = np.linalg.norm(near), np.linalg.norm(far)
     # In a one-parameter family two functions can be very close by chance. They then differ along
     # the family, towards a neighbour, which rounding errors do not.
-    along_family = np.abs((near * far).sum(axis=1)) > 0.8 * gap * spacing
-    equal = np.isclose(queries, originals[nearest], rtol=3e-7, atol=0).all(axis=(1, 2))
-    return equal | ((gap <= ROUNDING * spacing) & ~along_family)
-
-
-def _distinct(functions: Float32[np.ndarray, "sample ..."]) -> list[int]:
-    # Adding zero makes -0.0 and 0.0 one bit pattern.
-    rows = {blake2b((values + 0).tobytes()).digest(): row for row, values in enumerate(functions)}
-    return list(rows.values())
+    along_family = abs(np.vdot(near, far)) > 0.8 * gap * spacing
+    equal = (np.abs(near) <= 3e-7 * np.abs(function)).all()
+    return bool(equal or (gap <= ROUNDING * spacing and not along_family))
 
 
 def _without(

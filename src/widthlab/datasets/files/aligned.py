@@ -56,8 +56,8 @@ def aligned(
         reading = settle(
             inputs, outputs, (r for r in pairs if _same_count(inputs, outputs, r)), samples_first
         )
-    input_grid = _with_named_axes(inputs, reading[0], pair[0])
-    output_grid = _with_named_axes(outputs, reading[1], pair[1])
+    input_grid = _with_coordinates(inputs.grid, inputs.array, reading[0])
+    output_grid = _with_coordinates(outputs.grid, outputs.array, reading[1])
     if _stored_space(inputs, reading[0]) == _stored_space(outputs, reading[1]):
         input_grid, output_grid = _shared(input_grid, output_grid), _shared(output_grid, input_grid)
     if input_grid.locations is not None:
@@ -70,8 +70,15 @@ def aligned(
     )
     if not (test and inputs.test and outputs.test):
         return [training]
-    _require_same_grid(test[0], input_grid, reading[0])
-    _require_same_grid(test[1], output_grid, reading[1])
+    for side, stored, array, axes in zip(
+        (inputs, outputs), test, (inputs.test, outputs.test), reading, strict=True
+    ):
+        own = _with_coordinates(read_grid(stored.space, stored.time), array, axes)
+        if own.contradicts(_with_coordinates(side.grid, side.array, axes)):
+            raise WidthlabError(
+                f"The test functions {stored.array} in {stored.catalogue.source} are on another "
+                "grid than the training functions. Save both on the same grid."
+            )
     held_out = replace(
         training,
         inputs=replace(training.inputs, array=inputs.test),
@@ -118,37 +125,28 @@ def _first_state(
     _, axes = settle(
         outputs, outputs, ((r, r) for r in outputs.readings if "t" in r), samples_first
     )
-    start = int(np.argmin(outputs.grid.lines.get("t", [0])))
+    times = _with_coordinates(outputs.grid, outputs.array, axes).lines.get("t", [0])
+    start = int(np.argmin(times))
     key = tuple(start if axis == "t" else slice(None) for axis in axes)
     first = replace(
         inputs, array=outputs.array.select(key), test=outputs.test and outputs.test.select(key)
     )
-    return first, outputs, (tuple(axis for axis in axes if axis != "t"), axes)
+    first_axes = tuple(axis for axis in axes if axis != "t")
+    if not first.fits(first_axes):
+        raise WidthlabError(f"input_grid does not fit the first states of {outputs.array}.")
+    return first, outputs, (first_axes, axes)
 
 
-def _with_named_axes(side: Evidence, axes: Axes, source: Source) -> Grid:
+def _with_coordinates(grid: Grid, array: Stored, axes: Axes) -> Grid:
+    """`grid`, completed by the coordinates that the array itself carries."""
     found = {
-        axis: array
-        for axis, array in _coordinate_variables(source, axes).items()
-        if axis not in side.grid.lengths
+        axis: array.coordinates[dim]
+        for axis, dim in zip(axes, array.dims, strict=False)
+        if axis in {"t", "x", "y"} - set(grid.lengths) and dim in array.coordinates
     }
-    lines = {axis: line(coordinates(array), array) for axis, array in found.items()}
-    attrs = {axis: dict(array.attrs) for axis, array in found.items()}
-    return replace(side.grid, lines=lines | side.grid.lines, attrs=attrs | side.grid.attrs)
-
-
-def _coordinate_variables(source: Source, axes: Axes) -> dict[str, Stored]:
-    """As in NetCDF, a vector that has the name of an axis gives its coordinates."""
-    array = source.array.squeezed()
-    if array.ndim != len(axes):
-        return {}
-    group = array.name[: array.name.rfind("/") + 1]
-    vectors = [source.catalogue.get(group + dim) or source.catalogue.get(dim) for dim in array.dims]
-    return {
-        axis: vector
-        for axis, vector, size in zip(axes, vectors, array.shape, strict=False)
-        if vector and vector.shape == (size,) and axis in {"t", "x", "y"}
-    }
+    lines = {axis: line(coordinates(vector), vector) for axis, vector in found.items()}
+    attrs = {axis: dict(vector.attrs) for axis, vector in found.items()}
+    return replace(grid, lines=lines | grid.lines, attrs=attrs | grid.attrs)
 
 
 def _stored_space(side: Evidence, axes: Axes) -> list[int | None]:
@@ -161,22 +159,3 @@ def _shared(grid: Grid, other: Grid) -> Grid:
         return grid
     lines = grid.lines | {axis: at for axis, at in other.lines.items() if axis != "t"}
     return replace(other, lines=lines, attrs=other.attrs | grid.attrs)
-
-
-def _require_same_grid(test: Source, grid: Grid, axes: Axes) -> None:
-    own = read_grid(test.space, test.time)
-    named = _coordinate_variables(test, axes)
-    lines = {
-        axis: coordinates(array) for axis, array in named.items() if not test.space
-    } | own.lines
-    pairs = [(at, grid.lines[axis]) for axis, at in lines.items() if axis in grid.lines]
-    if test.space and "x" in grid.lengths:
-        pairs += [(own.table, grid.table), (own.locations, grid.locations)]
-    for theirs, ours in pairs:
-        if np.shape(theirs) != np.shape(ours) or (
-            ours is not None and not np.allclose(theirs, ours, atol=1e-5 * np.ptp(ours), rtol=2e-7)
-        ):
-            raise WidthlabError(
-                f"The test functions {test.array} in {test.catalogue.source} are on another grid "
-                "than the training functions. Save both on the same grid."
-            )

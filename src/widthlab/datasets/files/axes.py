@@ -47,15 +47,19 @@ class Evidence:
 
     def __str__(self) -> str:
         lengths = " and ".join(f"{size} for {axis}" for axis, size in self.grid.lengths.items())
-        facts = [lengths and f"whose grid has {lengths}", self.test and f"tested on {self.test}"]
-        facts.append(self.declared and f"with axes {_listed(self.declared)}")
-        return ", ".join(filter(None, [str(self.array), *facts]))
+        facts = [
+            str(self.array),
+            f"whose grid has {lengths}" if lengths else "",
+            f"tested on {self.test}" if self.test else "",
+            f"with axes {_listed(self.declared)}" if self.declared else "",
+        ]
+        return ", ".join(filter(None, facts))
 
     @cached_property
     def readings(self) -> list[Axes]:
         """Those that this array's own keys, grid and names allow."""
         listed = [self.declared] if self.declared else permutations(self.roles, self.array.ndim)
-        fitting = [axes for axes in listed if self._fits(axes)]
+        fitting = [axes for axes in listed if self.fits(axes)]
         return _best(_best(fitting, self._misnamed), self._short_non_channels)
 
     @property
@@ -96,7 +100,7 @@ class Evidence:
             bends = [np.diff(middle.astype(float), 2, axis) ** 2 for axis in range(middle.ndim)]
         return [bend[np.isfinite(bend)].sum() / max(bend.size, 1) for bend in bends]
 
-    def _fits(self, axes: Axes) -> bool:
+    def fits(self, axes: Axes) -> bool:
         if len(axes) != self.array.ndim or not {"sample", "x"} <= set(axes) <= set(self.roles):
             return False
         lengths = self.grid.lengths
@@ -127,8 +131,8 @@ def settle(
     if not fitting:
         raise WidthlabError(
             f"The input {inputs}, and the output {outputs}, do not fit together. Both need the "
-            "same number of functions, one or two space axes that match any grid, and in a test set "
-            "the same shape per function. Only outputs have times."
+            "same number of functions, one or two space axes that match any grid, and in a test "
+            "set the same shape per function. Only outputs have times."
         )
     ends = _sample_axes(inputs, outputs, {_ends(reading) for reading in fitting}, samples_first)
     if ends:

@@ -16,6 +16,8 @@ from widthlab.datasets.files.stored import Slices, Stored, gathered, stacked
 from widthlab.errors import WidthlabError
 
 MOST_LISTED = 30
+DEFAULT_NAMES = {"input", "output"}
+"""In a file of one array these stand for it, whatever its name."""
 
 
 class Catalogue(dict[str, Stored]):
@@ -27,13 +29,19 @@ class Catalogue(dict[str, Stored]):
             (name, replace(array, name=name, read=partial(self._read, name, array)))
             for name, array in gathered(content).items()
         )
+        self.update({name: self._with_coordinates(array) for name, array in self.items()})
 
     def __missing__(self, name: str) -> Stored:
-        listed = ", ".join(map(str, list(self.values())[:MOST_LISTED])) or "none"
         raise WidthlabError(
-            f"{self.source} has no numeric array named {name!r}. Its arrays: {listed}. "
-            "Text, sparse matrices and links to other files are not read."
+            f"{self.source} has no numeric array named {name!r}. It holds {self.listing()}. "
+            "Text, complex numbers, sparse matrices and links to other files are not read."
         )
+
+    def listing(self) -> str:
+        listed = [str(array) for array in self.values()]
+        if len(listed) > MOST_LISTED:
+            listed[MOST_LISTED:] = [f"{len(listed) - MOST_LISTED} more"]
+        return ", ".join(listed) or "no numeric arrays"
 
     def holds(self, reference: str) -> bool:
         return self._resolved(reference)[0] in self
@@ -59,6 +67,15 @@ class Catalogue(dict[str, Stored]):
             raise WidthlabError(f"Channels need one shape, unlike {', '.join(map(str, arrays))}.")
         return stacked(arrays) if len(arrays) > 1 else arrays[0]
 
+    def _with_coordinates(self, array: Stored) -> Stored:
+        group = array.name[: array.name.rfind("/") + 1]
+        coordinates = {
+            dim: vector
+            for dim, size in zip(array.dims, array.shape, strict=False)
+            if (vector := self.get(group + dim) or self.get(dim)) and vector.shape == (size,)
+        }
+        return replace(array, coordinates=coordinates)
+
     def _resolved(self, reference: str) -> tuple[str, str | None]:
         part = None if reference in self else re.fullmatch(r"(.+)\[(.*)\]", reference)
         name, index = part.groups() if part else (reference, None)
@@ -67,18 +84,16 @@ class Catalogue(dict[str, Stored]):
             alike = [known for known in self if known.casefold() == name.casefold()]
             if len(alike) == 1:
                 name = alike[0]
-            elif len(self) == 1 and name in {"input", "output"}:
+            elif len(self) == 1 and name in DEFAULT_NAMES and DEFAULT_NAMES.isdisjoint(self):
                 name = next(iter(self))
         return name, index
 
     def _read(self, name: str, array: Stored, index: Slices) -> Shaped[np.ndarray, "..."]:
         with _reading(f"{name} in {self.source}"):
             values = np.asarray(array.read(index))
-        if values.dtype.kind == "c":
-            raise WidthlabError(
-                f"{name} in {self.source} is complex: save its real and imaginary parts as two "
-                "arrays and list them as channels."
-            )
+            # A MATLAB 5 listing does not tell.
+            if np.iscomplexobj(values):
+                raise ValueError("it holds complex numbers")
         return values
 
 

@@ -17,19 +17,21 @@ from widthlab.datasets.files.stored import BLOCK_VALUES, Slices, Stored, is_nume
 
 
 def _npy(path: Path, stack: ExitStack) -> Any:
-    return _numpy_array(stack.enter_context(path.open("rb")))
+    return _numpy_array(stack.enter_context(path.open("rb")), path.stat().st_size)
 
 
 def _npz(path: Path, stack: ExitStack) -> Any:
     archive = stack.enter_context(zipfile.ZipFile(path))
     return {
-        name.removesuffix(".npy"): _numpy_array(stack.enter_context(archive.open(name)))
-        for name in archive.namelist()
-        if name.endswith(".npy")
+        member.filename.removesuffix(".npy"): _numpy_array(
+            stack.enter_context(archive.open(member)), member.file_size
+        )
+        for member in archive.infolist()
+        if member.filename.endswith(".npy")
     }
 
 
-def _numpy_array(stream: IO[bytes]) -> Any:
+def _numpy_array(stream: IO[bytes], size: int) -> Any:
     """Read in blocks from the stream, which unlike a memory map also serves compressed files."""
     npy = np.lib.format
     first_version = npy.read_magic(stream) == (1, 0)
@@ -41,6 +43,8 @@ def _numpy_array(stream: IO[bytes]) -> Any:
         return None
     start, stored_shape = stream.tell(), shape[::-1] if fortran else shape
     row_values = prod(stored_shape[1:])
+    if start + prod(shape) * dtype.itemsize > size:
+        raise EOFError("it is cut short")
 
     def read(index: Slices) -> Shaped[np.ndarray, "..."]:
         rows = range(stored_shape[0])[index[0]]
@@ -51,7 +55,7 @@ def _numpy_array(stream: IO[bytes]) -> Any:
             length = block[-1] + 1 - block[0]
             stream.seek(start + block[0] * row_values * dtype.itemsize)
             raw = stream.read(length * row_values * dtype.itemsize)
-            whole = np.frombuffer(raw, dtype, length * row_values).reshape(-1, *stored_shape[1:])
+            whole = np.frombuffer(raw, dtype).reshape(length, *stored_shape[1:])
             values[first : first + at_once] = whole[:: rows.step, *index[1:]]
         return values
 
@@ -117,7 +121,13 @@ def _netcdf(path: Path, stack: ExitStack) -> Any:
             if item.shape and is_numeric(item.datatype)
         } | {name: arrays(child) for name, child in group.groups.items()}
 
-    return arrays(stack.enter_context(netCDF4.Dataset(path)))
+    file = stack.enter_context(netCDF4.Dataset(path))
+    # The library reads zeros beyond the end of a classic file.
+    if file.data_model.startswith("NETCDF3"):
+        size = sum(item.size * item.dtype.itemsize for item in file.variables.values())
+        if size > path.stat().st_size:
+            raise EOFError("it is cut short")
+    return arrays(file)
 
 
 def _torch(path: Path, stack: ExitStack) -> Any:
@@ -129,7 +139,8 @@ def _torch(path: Path, stack: ExitStack) -> Any:
 
     def arrays(item: Any) -> Any:
         if isinstance(item, torch.Tensor):
-            return Stored(tuple(item.shape), partial(read, item))
+            usable = item.ndim and item.layout == torch.strided and not item.is_complex()
+            return Stored(tuple(item.shape), partial(read, item)) if usable else None
         if isinstance(item, Mapping):
             return {key: arrays(value) for key, value in item.items()}
         return [arrays(value) for value in item] if isinstance(item, list | tuple) else item

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from math import prod
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, Shaped
 
 from widthlab.datasets.files.stored import Stored
 from widthlab.errors import WidthlabError
@@ -41,6 +41,18 @@ class Grid:
         if self.locations is not None:
             lengths["x"] = len(self.locations)
         return lengths
+
+    def contradicts(self, other: "Grid") -> bool:
+        """Whether the two differ in something that both give."""
+        pairs = [(self.table, other.table), (self.locations, other.locations)]
+        pairs += [(at, other.lines.get(axis)) for axis, at in self.lines.items()]
+        return any(a is not None and b is not None and not same_points(a, b) for a, b in pairs)
+
+
+def same_points(first: Shaped[np.ndarray, "..."], second: Shaped[np.ndarray, "..."]) -> bool:
+    """Equal, or one a single-precision copy of the other."""
+    tolerance = 2e-7 * np.abs(first).max()
+    return first.shape == second.shape and np.allclose(first, second, rtol=0, atol=tolerance)
 
 
 def read_grid(space: list[Stored], time: Stored | None = None) -> Grid:

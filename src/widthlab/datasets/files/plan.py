@@ -9,6 +9,7 @@ from jaxtyping import Float32
 from widthlab.config.files import DataFile
 from widthlab.datasets.files.aligned import Aligned, aligned
 from widthlab.datasets.files.fields import Field
+from widthlab.datasets.files.grids import same_points
 from widthlab.datasets.files.scattered import Scattered, is_scattered, scattered
 from widthlab.datasets.files.sources import Opener, held_out_pair, training_pair
 from widthlab.datasets.files.split import split
@@ -86,10 +87,8 @@ def plan(settings: DataFile, opener: Opener, samples_first: bool = False) -> Pla
 
 
 def _same_space(inputs: Field, outputs: Field) -> bool:
-    # One grid may be a single-precision copy of the other.
     return inputs.space == outputs.space and all(
-        np.allclose(at, outputs.lines[axis], rtol=2e-7, atol=1e-7 * np.ptp(at))
-        for axis, at in inputs.lines.items()
+        same_points(at, outputs.lines[axis]) for axis, at in inputs.lines.items()
     )
 
 

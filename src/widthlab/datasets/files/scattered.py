@@ -85,7 +85,8 @@ def scattered(pair: Pair, test: Pair | None, settings: DataFile) -> list[Scatter
     training = _grouped(pair, pair, settings)
     if test is None:
         return [training]
-    if is_scattered(test):
+    places = [(side.catalogue.source, list(map(str, side.space))) for side in (pair[1], test[1])]
+    if is_scattered(test) and (settings.test_file or places[0] != places[1]):
         held_out = _grouped(test, pair, settings)
         if _columns(held_out) == _columns(training):
             return [training, held_out]

@@ -66,7 +66,7 @@ def _pair(settings: DataFile, inputs: Catalogue, outputs: Catalogue) -> Pair:
     output_space = coordinates(output_grid, "output_grid", outputs, inputs)
     times = coordinates([settings.times] if settings.times else None, "times", outputs, inputs)
     time = times[0].squeezed() if times else None
-    if time and time.name == "t-coordinate":
+    if time and time.ndim == 1 and time.name == "t-coordinate":
         # PDEBench stores one time more than it has steps.
         steps = outputs.channels(settings.output).shape
         if time.shape[0] - 1 in steps[1:2] or time.shape[0] not in steps:

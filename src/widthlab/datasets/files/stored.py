@@ -22,6 +22,8 @@ class Stored:
     """The axes' names, where the format has them."""
     attrs: Mapping[str, str] = field(default_factory=dict)
     name: str = ""
+    coordinates: Mapping[str, "Stored"] = field(default_factory=dict)
+    """As in NetCDF, the vectors that have the name of one of `dims`."""
 
     def __str__(self) -> str:
         return f"{self.name} {self.shape}"
@@ -51,8 +53,20 @@ class Stored:
                 return np.empty(shape)
             return self.read(tuple(slice(s[0], s[-1] + 1, s.step) for s in whole)).reshape(shape)
 
-        dims = tuple(self.dims[axis] for axis in kept) if self.dims else ()
-        return replace(self, shape=tuple(len(picks[axis]) for axis in kept), read=read, dims=dims)
+        named = [
+            (dim, key) for dim, key in zip(self.dims, keys, strict=False) if isinstance(key, slice)
+        ]
+        return replace(
+            self,
+            shape=tuple(len(picks[axis]) for axis in kept),
+            read=read,
+            dims=tuple(dim for dim, _ in named),
+            coordinates={
+                dim: self.coordinates[dim].select(key)
+                for dim, key in named
+                if dim in self.coordinates
+            },
+        )
 
     def squeezed(self, like: "Stored | None" = None) -> "Stored":
         """Without axes of length one, but for those that are longer in `like`."""
@@ -78,6 +92,7 @@ def stacked(arrays: Sequence[Stored]) -> Stored:
         dims=(*(first.dims or ("",) * first.ndim), "channel"),
         attrs=first.attrs if all(array.attrs == first.attrs for array in arrays) else {},
         name=" + ".join(array.name for array in arrays),
+        coordinates=first.coordinates,
     )
 
 
@@ -97,4 +112,4 @@ def gathered(content: Any, name: str = "") -> dict[str, Stored]:
 
 
 def is_numeric(dtype: Any) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in "biufc"
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
