@@ -35,10 +35,11 @@ class ConeCurvature(Estimate):
 
 class _Flattest(NamedTuple):
     value: float
+    mu: float
     coordinates: Float[np.ndarray, "step"]
     """The part of the unit direction that lies in the Krylov space of the axis."""
-    lowest_share: float
-    """The part along the lowest eigenvector, where that space misses it."""
+    needs_lowest: bool
+    """Whether the rest lies along the lowest eigenvector, which that space has missed."""
 
 
 def mean_gradient(parameters: Parameters, predict: Closure) -> Vector:
@@ -87,20 +88,21 @@ def cone_curvature(
     for step in islice(lanczos(hessian, axis), max_products):
         flattest = _flattest(step, lowest.value, norm, kappa)
         residual = abs(step.couplings[-1] * flattest.coordinates[-1])
-        if residual <= tolerance * norm:
+        if settled := step.settled(flattest.mu, residual, tolerance):
             break
     if step is None:
         return unmeasurable
 
     def direction() -> Vector:
         found = _combination(hessian, axis, flattest.coordinates)
-        if flattest.lowest_share:
-            eigenvector = eigh_tridiagonal(bottom.diagonal, bottom.couplings[:-1])[1][:, 0]
-            found += flattest.lowest_share * _combination(hessian, noise, eigenvector)
+        if flattest.needs_lowest:
+            weights = eigh_tridiagonal(bottom.diagonal, bottom.couplings[:-1])[1][:, 0]
+            eigenvector = _unit(_combination(hessian, noise, weights))
+            found -= (found @ eigenvector) * eigenvector
+            found += (1 - found @ found).clamp(min=0).sqrt() * eigenvector
         return nearest_in_cone(found, axis, kappa)
 
-    converged = lowest.converged and bool(residual <= tolerance * norm)
-    products = bottom.products + step.products
+    converged, products = lowest.converged and settled, bottom.products + step.products
     return ConeCurvature(flattest.value, converged, products, direction=direction)
 
 
@@ -130,12 +132,11 @@ def _flattest(step: Step, lowest: float, norm: float, kappa: float) -> _Flattest
     nearest, farthest = -30.0, 30.0
     inside = spare_cosine(nearest) >= 0
     log_gap = nearest if inside else brentq(spare_cosine, nearest, farthest)
-    solved = solution(log_gap)
-    value = float(lowest - scale * np.exp(log_gap) + kappa**2 / (axis @ solved))
+    solved, mu = solution(log_gap), float(lowest - scale * np.exp(log_gap))
+    value = mu + float(kappa**2 / (axis @ solved))
     if inside and values[0] - lowest <= 1e-9 * scale and abs(axis[0]) >= kappa:
-        return _Flattest(value, vectors[:, 0], 0.0)
-    on_cone = vectors @ solved * (kappa / (axis @ solved))
-    return _Flattest(value, on_cone, sqrt(max(1 - on_cone @ on_cone, 0)) if inside else 0.0)
+        return _Flattest(value, mu, vectors[:, 0], needs_lowest=False)
+    return _Flattest(value, mu, vectors @ solved * (kappa / (axis @ solved)), needs_lowest=inside)
 
 
 def _combination(hessian: Hessian, start: Vector, weights: Float[np.ndarray, "step"]) -> Vector:

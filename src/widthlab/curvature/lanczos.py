@@ -59,13 +59,16 @@ class Step(NamedTuple):
         """The largest eigenvalue in magnitude."""
         return max(self.ritz(-1)[0], -self.ritz(0)[0])
 
-    def eigenvalue(self, index: int, tolerance: float) -> Estimate:
-        """The eigenvalue at `index`, converged if its residual is within `tolerance` of it."""
-        value, residual = self.ritz(index)
+    def settled(self, value: float, residual: float, tolerance: float) -> bool:
+        """Whether an eigenvalue's residual is within `tolerance` of it."""
         # Zero needs a floor. A random start has a share 1/√size of each eigenvector, so under any
         # higher floor a large null space would pass for the end of the spectrum.
         floor = self.norm() / sqrt(self.vector.shape[-1])
-        return Estimate(value, residual <= tolerance * max(abs(value), floor), self.products)
+        return bool(residual <= tolerance * max(abs(value), floor))
+
+    def eigenvalue(self, index: int, tolerance: float) -> Estimate:
+        value, residual = self.ritz(index)
+        return Estimate(value, self.settled(value, residual, tolerance), self.products)
 
 
 def lanczos(operator: Operator, start: Vectors, metric: Operator | None = None) -> Iterator[Step]:

@@ -1,0 +1,1 @@
+"""From the theory study's measurements to slopes and verdicts."""

@@ -1,0 +1,31 @@
+"""The antiderivative of u(x) = Σ a_k cos πkx over k = 0 to 3, with a_k ~ N(0, 1/(k+1)²).
+
+Eight sensors determine such a function, so the theory study loses nothing by subsampling it.
+"""
+
+import numpy as np
+import xarray as xr
+
+from widthlab.datasets.layout import Sizes
+from widthlab.problems.base import Drawn, GridSize, with_splits
+
+_TERMS = 4
+
+
+class Cosines(Drawn):
+    grid: GridSize = 64
+
+    def sizes(self) -> Sizes:
+        return Sizes(*self.counts, (self.grid,), (self.grid,))
+
+    def build(self) -> xr.Dataset:
+        x, k = np.arange(1, self.grid + 1) / self.grid, np.arange(_TERMS)
+        amplitudes = self.normals(_TERMS)[..., 0] / (k + 1)
+        inputs = amplitudes @ np.cos(np.pi * np.outer(k, x))
+        integrals = amplitudes @ (x * np.sinc(np.outer(k, x)))
+        dataset = xr.Dataset(
+            {"u": (("sample", "x"), inputs), "s": (("sample", "x"), integrals)},
+            coords={"x": x},
+            attrs={"source": "generated"},
+        )
+        return with_splits(dataset, self.counts)
