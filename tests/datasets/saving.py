@@ -7,6 +7,7 @@ import xarray as xr
 
 from widthlab.config.files import DataFile
 from widthlab.datasets.files import describe, load
+from widthlab.datasets.layout import sizes_of
 
 
 def smooth(count, *grid, seed=0):
@@ -79,14 +80,7 @@ def loaded(file, **keys):
     """The data set, after checking that `describe` foretold its sizes."""
     settings = DataFile(file=file, **keys)
     sizes, data = describe(settings), load(settings)
-    assert (sizes.test_samples, sizes.validation_samples) == (
-        data.is_test.sum(),
-        data.is_validation.sum(),
-    )
-    assert sizes.values == data.u.size + data.s.size
-    assert sizes.input_grid == tuple(data.u.sizes[axis] for axis in "xy" if axis in data.u.dims)
-    assert sizes.times == data.sizes.get("t", 0)
-    assert sizes.scattered == ("location" in data)
+    assert sizes == sizes_of(data)
     assert data.u.dtype == data.s.dtype == np.float32
     return data
 

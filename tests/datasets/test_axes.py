@@ -24,17 +24,12 @@ def read(tmp_path):
     return read
 
 
-@given(st.permutations(range(4)), st.permutations(range(5)))
-def test_grids_and_sizes_settle_every_order_of_distinct_axes(first, second):
+@given(first=st.permutations(range(4)), second=st.permutations(range(5)))
+def test_grids_and_sizes_settle_every_order_of_distinct_axes(tmp_path_factory, first, second):
     u, s = smooth(20, 9, 6, 2), smooth(20, 7, 9, 6, 3)
-    arrays = {
-        "input": u.transpose(first),
-        "output": s.transpose(second),
-        "x": X,
-        "y": Y,
-        "times": T,
-    }
-    data = from_arrays(arrays, DataFile(file="made", input_grid=["x", "y"], output_grid=["x", "y"]))
+    arrays = {"input": u.transpose(first), "output": s.transpose(second), "x": X, "y": Y}
+    path = save(tmp_path_factory.mktemp("order"), **arrays, times=T)
+    data = loaded(path, input_grid=["x", "y"], output_grid=["x", "y"])
     assert data.u.dims == ("sample", "x", "y", "input_channel")
     assert data.s.dims == ("sample", "t", "x", "y", "output_channel")
     assert_array_equal(data.u, u)
@@ -64,6 +59,11 @@ def test_rough_values_with_few_rows_are_asked_about_unless_generated(read):
     with pytest.raises(WidthlabError, match="input_axes"):
         read(noise, noise)
     assert from_arrays({"input": noise, "output": noise}, DataFile(file="made")).u.shape == (30, 50)
+
+
+def test_three_generated_functions_are_not_taken_for_channels():
+    data = from_arrays({"input": SQUARE[:3], "output": SQUARE[:3]}, DataFile(file="made"))
+    assert data.s.sizes == {"sample": 3, "x": 9, "y": 9}
 
 
 @pytest.mark.parametrize("grid", [{}, {"output_grid": X}])

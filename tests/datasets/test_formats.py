@@ -144,7 +144,7 @@ def test_matlab_structs_and_odd_tensors(tmp_path):
     assert_array_equal(loaded(tmp_path / "s.mat", input="data/a", output="data/u").s, 2 * A)
     tensors = torch.tensor(A, requires_grad=True), torch.tensor(A).bfloat16()
     torch.save(tensors, tmp_path / "pair.pt")
-    data = loaded(tmp_path / "pair.pt", input="0", output="1")
+    data = loaded(tmp_path / "pair.pt", input=0, output=1)
     assert_array_equal(data.u, A)
     assert_array_equal(data.s, tensors[1].float())
 

@@ -70,6 +70,7 @@ def both(**keys):
     [
         ({"u": PATHS, "a": LINE, "x": X, "t": T}, "a u", both(grid="x") | {"times": "t"}),
         ({"f": LINE, "u": LINE, "t": X}, "f u", both(grid="t")),
+        ({"a": SQUARE, "u": smooth(20, 9, 9, 7), "t": T}, "a u", {"times": "t"}),
         ({**MESH, "k": SQUARE, "p": SQUARE}, "k p", both(grid=["X", "Y"])),
         ({"a": SQUARE, "u": SQUARE, "x": X}, "a u", both(grid=["x", "x"])),
         ({"a": LINE.T, "u": LINE.T}, "a u", both(axes=["x", "sample"])),
@@ -85,7 +86,6 @@ def both(**keys):
         ),
         ({"a": smooth(3000, 300), "u": smooth(3000, 300)}, "a u", {"samples": 2000, "stride": 2}),
     ],
-    ids=["times", "ode", "meshgrid", "square", "swapped", "test arrays", "pdebench", "large"],
 )
 def test_usual_layouts(tmp_path, arrays, names, keys):
     path = save(tmp_path, **arrays)
@@ -129,7 +129,7 @@ def test_netcdf_needs_only_the_names(tmp_path):
 def test_doubts_are_printed_and_a_misfitting_test_file_is_not_hidden(tmp_path):
     text = inspect([save(tmp_path, p=LINE, q=LINE, x=T)])
     assert "confirm input and output" in text
-    assert "No array fits as a grid" in text
+    assert "not used as such: x." in text
     np.savez(tmp_path / "train.npz", a=LINE, u=LINE, x=X)
     np.savez(tmp_path / "test.npz", a=LINE, u=LINE, x=2 * X)
     with pytest.raises(WidthlabError, match="on another grid"):

@@ -96,7 +96,7 @@ def _strides(sizes: Sizes) -> Keys:
 
 
 def _counts(sizes: Sizes) -> Keys:
-    counts = {key: min(getattr(sizes, key), most) for key, most in MOST_FUNCTIONS.items()}
+    counts: Keys = {key: min(getattr(sizes, key), most) for key, most in MOST_FUNCTIONS.items()}
     share = min(1, MOST_VALUES / replace(sizes, **counts).values)
     counts = {key: ceil(count * share) for key, count in counts.items()}
     return {key: count for key, count in counts.items() if count < getattr(sizes, key)}

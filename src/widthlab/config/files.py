@@ -9,8 +9,8 @@ from widthlab.config.base import AnyCase, Count, Listed, Natural, Settings
 
 
 def _one_or_many(value: Any) -> Any:
-    # Array names may hold spaces and commas, so text is never split.
-    return [value] if isinstance(value, str) else value
+    # Names may hold spaces and commas, so text is never split. A list's arrays are numbered.
+    return [str(value)] if type(value) in (str, int) else value
 
 
 def _usable_axes(axes: tuple[str, ...]) -> tuple[str, ...]:

@@ -31,7 +31,7 @@ def load(settings: DataFile) -> xr.Dataset:
 
 
 def from_arrays(arrays: Mapping[str, Shaped[np.ndarray, "..."]], settings: DataFile) -> xr.Dataset:
-    """As `load`, with `arrays` in place of files. In doubt, the first axis counts functions."""
+    """As `load`, with `arrays` in place of files. Their first axis counts functions."""
     catalogue = in_memory(arrays, settings.file.name)
     return _within_limit(plan(settings, lambda _: catalogue, samples_first=True)).read()
 

@@ -46,16 +46,14 @@ def aligned(
     pair: Pair, test: Pair | None, settings: DataFile, samples_first: bool
 ) -> list[Aligned]:
     """The training functions, followed by the test functions if those are stored apart."""
-    inputs = _evidence(pair[0], test and test[0], settings.input_axes, INPUT_AXES)
-    outputs = _evidence(pair[1], test and test[1], settings.output_axes, ORDER)
+    inputs = _evidence(pair[0], test and test[0], settings.input_axes, INPUT_AXES, samples_first)
+    outputs = _evidence(pair[1], test and test[1], settings.output_axes, ORDER, samples_first)
     evolving = pair[0].catalogue is pair[1].catalogue and inputs.array.name == outputs.array.name
     if evolving:
-        inputs, outputs, reading = _first_state(inputs, outputs, samples_first)
+        inputs, outputs, reading = _first_state(inputs, outputs)
     else:
         pairs = product(inputs.readings, outputs.readings)
-        reading = settle(
-            inputs, outputs, (r for r in pairs if _same_count(inputs, outputs, r)), samples_first
-        )
+        reading = settle(inputs, outputs, (r for r in pairs if _same_count(inputs, outputs, r)))
     input_grid = _with_coordinates(inputs.grid, inputs.array, reading[0])
     output_grid = _with_coordinates(outputs.grid, outputs.array, reading[1])
     if _stored_space(inputs, reading[0]) == _stored_space(outputs, reading[1]):
@@ -70,15 +68,8 @@ def aligned(
     )
     if not (test and inputs.test and outputs.test):
         return [training]
-    for side, stored, array, axes in zip(
-        (inputs, outputs), test, (inputs.test, outputs.test), reading, strict=True
-    ):
-        own = _with_coordinates(read_grid(stored.space, stored.time), array, axes)
-        if own.contradicts(_with_coordinates(side.grid, side.array, axes)):
-            raise WidthlabError(
-                f"The test functions {stored.array} in {stored.catalogue.source} are on another "
-                "grid than the training functions. Save both on the same grid."
-            )
+    _require_same_grid(inputs, test[0], inputs.test, reading[0])
+    _require_same_grid(outputs, test[1], outputs.test, reading[1])
     held_out = replace(
         training,
         inputs=replace(training.inputs, array=inputs.test),
@@ -92,7 +83,9 @@ def aligned(
     return [training, held_out]
 
 
-def _evidence(source: Source, test: Source | None, declared: Axes | None, roles: Axes) -> Evidence:
+def _evidence(
+    source: Source, test: Source | None, declared: Axes | None, roles: Axes, samples_first: bool
+) -> Evidence:
     whole = source.array
     array = whole.squeezed()
     if array.ndim < 2 or 0 in array.shape:
@@ -103,16 +96,15 @@ def _evidence(source: Source, test: Source | None, declared: Axes | None, roles:
     if declared and len(declared) == whole.ndim:
         declared = tuple(axis for axis, size in zip(declared, whole.shape, strict=True) if size > 1)
     grid = read_grid(source.space, source.time)
-    return Evidence(array, grid, declared, test.array.squeezed(like=whole) if test else None, roles)
+    tested = test.array.squeezed(like=whole) if test else None
+    return Evidence(array, grid, declared, tested, roles, samples_first)
 
 
 def _same_count(inputs: Evidence, outputs: Evidence, reading: Reading) -> bool:
     return inputs.sizes(reading[0])["sample"] == outputs.sizes(reading[1])["sample"]
 
 
-def _first_state(
-    inputs: Evidence, outputs: Evidence, samples_first: bool
-) -> tuple[Evidence, Evidence, Reading]:
+def _first_state(inputs: Evidence, outputs: Evidence) -> tuple[Evidence, Evidence, Reading]:
     """One array as input and output is a trajectory, whose first state is the input."""
     if outputs.array.ndim < 3:
         raise WidthlabError(
@@ -122,9 +114,7 @@ def _first_state(
     if "x" not in outputs.grid.lengths:
         outputs = replace(outputs, grid=_shared(outputs.grid, inputs.grid))
     outputs = replace(outputs, declared=outputs.declared or inputs.declared)
-    _, axes = settle(
-        outputs, outputs, ((r, r) for r in outputs.readings if "t" in r), samples_first
-    )
+    _, axes = settle(outputs, outputs, ((r, r) for r in outputs.readings if "t" in r))
     times = _with_coordinates(outputs.grid, outputs.array, axes).lines.get("t", [0])
     start = int(np.argmin(times))
     key = tuple(start if axis == "t" else slice(None) for axis in axes)
@@ -147,6 +137,15 @@ def _with_coordinates(grid: Grid, array: Stored, axes: Axes) -> Grid:
     lines = {axis: line(coordinates(vector), vector) for axis, vector in found.items()}
     attrs = {axis: dict(vector.attrs) for axis, vector in found.items()}
     return replace(grid, lines=lines | grid.lines, attrs=attrs | grid.attrs)
+
+
+def _require_same_grid(training: Evidence, test: Source, array: Stored, axes: Axes) -> None:
+    own = _with_coordinates(read_grid(test.space, test.time), array, axes)
+    if own.contradicts(_with_coordinates(training.grid, training.array, axes)):
+        raise WidthlabError(
+            f"The test functions {test.array} in {test.catalogue.source} are on another grid "
+            "than the training functions. Save both on the same grid."
+        )
 
 
 def _stored_space(side: Evidence, axes: Axes) -> list[int | None]:

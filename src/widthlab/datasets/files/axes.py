@@ -44,6 +44,7 @@ class Evidence:
     declared: Axes | None
     test: Stored | None
     roles: Axes
+    samples_first: bool
 
     def __str__(self) -> str:
         lengths = " and ".join(f"{size} for {axis}" for axis, size in self.grid.lengths.items())
@@ -60,6 +61,7 @@ class Evidence:
         """Those that this array's own keys, grid and names allow."""
         listed = [self.declared] if self.declared else permutations(self.roles, self.array.ndim)
         fitting = [axes for axes in listed if self.fits(axes)]
+        fitting = _best(fitting, lambda axes: self.samples_first and axes[0] != "sample")
         return _best(_best(fitting, self._misnamed), self._short_non_channels)
 
     @property
@@ -123,9 +125,7 @@ class Evidence:
         return sum(n <= MOST_CHANNELS and axis != "channel" for axis, n in self.sizes(axes).items())
 
 
-def settle(
-    inputs: Evidence, outputs: Evidence, readings: Iterable[Reading], samples_first: bool
-) -> Reading:
+def settle(inputs: Evidence, outputs: Evidence, readings: Iterable[Reading]) -> Reading:
     """The one of `readings` that the evidence leaves."""
     fitting = [r for r in readings if inputs.fits_test(r[0]) and outputs.fits_test(r[1])]
     if not fitting:
@@ -134,7 +134,7 @@ def settle(
             "same number of functions, one or two space axes that match any grid, and in a test "
             "set the same shape per function. Only outputs have times."
         )
-    ends = _sample_axes(inputs, outputs, {_ends(reading) for reading in fitting}, samples_first)
+    ends = _sample_axes(inputs, outputs, {_ends(reading) for reading in fitting})
     if ends:
         fitting = [reading for reading in fitting if _ends(reading) == ends]
     else:
@@ -155,12 +155,12 @@ def settle(
 
 
 def _sample_axes(
-    inputs: Evidence, outputs: Evidence, options: set[tuple[int, int]], samples_first: bool
+    inputs: Evidence, outputs: Evidence, options: set[tuple[int, int]]
 ) -> tuple[int, int] | None:
     """The axes that count functions. A convention holds only if the values do not deny it."""
     anchored = len(inputs.sample_axes) == 1 or len(outputs.sample_axes) == 1
     first, last = (0, 0), (inputs.array.ndim - 1, outputs.array.ndim - 1)
-    if (samples_first and first in options) or options == {first}:
+    if options == {first}:
         return first
     if len(options) == 1:
         (choice,) = options

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Shaped
 
 from widthlab.datasets.files.formats import READERS
-from widthlab.datasets.files.stored import Slices, Stored, gathered, stacked
+from widthlab.datasets.files.stored import Slices, Stored, gathered, is_numeric, stacked
 from widthlab.errors import WidthlabError
 
 MOST_LISTED = 30
@@ -92,8 +92,8 @@ class Catalogue(dict[str, Stored]):
         with _reading(f"{name} in {self.source}"):
             values = np.asarray(array.read(index))
             # A MATLAB 5 listing does not tell.
-            if np.iscomplexobj(values):
-                raise ValueError("it holds complex numbers")
+            if not is_numeric(values.dtype):
+                raise ValueError("it holds complex numbers or a sparse matrix")
         return values
 
 

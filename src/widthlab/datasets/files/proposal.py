@@ -17,6 +17,8 @@ from widthlab.datasets.layout import Sizes
 from widthlab.errors import WidthlabError
 
 Keys = dict[str, Any]
+GridNames = tuple[tuple[str, ...], ...]
+"""The arrays for `input_grid`, `output_grid` and `times`."""
 
 USUAL_PAIRS = [
     (r"inputs?|branch|.*_in", r"outputs?|targets?|labels?|.*_out"),
@@ -46,12 +48,17 @@ def propose(files: dict[str, Path], opener: Opener) -> Proposal:
     tests = [opener(path) for key, path in files.items() if key not in training]
     misfits = []
     for names, doubts in _pairs(inputs, outputs):
-        options = _grids([inputs, outputs], taken=set(names.values()))
-        for grids in options:
+        space, times = _coordinate_names([inputs, outputs], taken=set(names.values()))
+        for option in _grid_options(space, times):
+            grids = {
+                key: arrays[0] if len(arrays) == 1 else list(arrays)
+                for key, arrays in zip(("input_grid", "output_grid", "times"), option, strict=True)
+                if arrays
+            }
             if misfit := _misfit(training | names | grids, opener):
                 continue
-            if not grids and len(options) > 1:
-                doubts.append("No array fits as a grid: set input_grid or output_grid if one is.")
+            if unused := sorted({*space, *times}.difference(*option)):
+                doubts.append(f"Named like coordinates, but not used as such: {', '.join(unused)}.")
             keys = files | names | grids
             return _settled(keys | _test_names(keys, tests or [inputs, outputs]), doubts, opener)
         misfits.append(f" With {names['input']} and {names['output']} as such: {misfit}")
@@ -109,35 +116,32 @@ def _is_meshgrid(first: Stored, second: Stored) -> bool:
     return sorted(flat) == [[False, True], [True, False]]
 
 
-def _grids(files: list[Catalogue], taken: set[str]) -> list[Keys]:
-    """Every use of the arrays that are named like coordinates, down to none."""
+def _coordinate_names(files: list[Catalogue], taken: set[str]) -> tuple[list[str], list[str]]:
+    """The arrays that are named like space and like time, and that no array carries already."""
     dims = {dim for file in files for name in taken & set(file) for dim in file[name].dims}
     names = sorted({name for file in files for name in _names(file, least_axes=1)} - taken - dims)
-    times = _matching(TIME, names)[:1]
-    # Time may be the only axis that the functions have.
-    space = [name for name in _matching(SPACE, names) if name not in times][:MOST_TRIED] or times
+    times = _matching(TIME, names)
+    return [name for name in _matching(SPACE, names) if name not in times][:MOST_TRIED], times[:1]
+
+
+def _grid_options(space: list[str], times: list[str]) -> list[GridNames]:
+    """From the fullest use of the arrays down to none."""
 
     def choices(unfit: str) -> list[tuple[str, ...]]:
         fit = [name for name in space if not _matching(unfit, [name])]
         planes = product(_matching("x.*", fit), _matching("y.*", fit))
         return [*planes, *((name,) for name in fit), ()]
 
-    def explained(option: tuple[tuple[str, ...], ...]) -> tuple[int, int]:
+    def explained(option: GridNames) -> tuple[int, int]:
         used = [name for names in option for name in names]
         return len(set(used)), len(used)
 
     squares = [((name, name), (name, name)) for name in space]
     grids = [*product(choices(OUTPUT_ONLY), choices(INPUT_ONLY)), *squares]
-    options = [(*pair, ()) for pair in grids]
-    options += [(*pair, (name,)) for pair in grids for name in times if name not in space]
-    return [
-        {
-            key: names[0] if len(names) == 1 else list(names)
-            for key, names in zip(("input_grid", "output_grid", "times"), option, strict=True)
-            if names
-        }
-        for option in sorted(options, key=explained, reverse=True)
-    ]
+    options = {(*pair, time): None for pair in grids for time in (tuple(times), ())}
+    *some, none = sorted(options, key=explained, reverse=True)
+    # Time may be the only axis that the functions have.
+    return [*some, *(((name,), (name,), ()) for name in times), none]
 
 
 def _test_names(keys: Keys, files: list[Catalogue]) -> Keys:
@@ -153,13 +157,8 @@ def _test_names(keys: Keys, files: list[Catalogue]) -> Keys:
 
 def for_testing(name: str) -> str:
     """`name` with "train" turned into "test", in the same letter case."""
-    for train, test in (
-        ("training", "test"),
-        ("train", "test"),
-        ("Train", "Test"),
-        ("TRAIN", "TEST"),
-    ):
-        name = re.sub(f"(?<![a-z]){train}" if train.islower() else train, test, name)
+    for train, test in (("(?<![a-z])train(ing)?", "test"), ("Train", "Test"), ("TRAIN", "TEST")):
+        name = re.sub(train, test, name)
     return name
 
 

@@ -66,12 +66,15 @@ def is_scattered(pair: Pair) -> bool:
     if not target.space or len(inputs) != 2 or len(outputs) not in {1, 2}:
         return False
     rows, channels = outputs[-1], prod(outputs[:-1])
-    places = [sorted(array.shape) for array in target.space]
+    places = [sorted(array.squeezed().shape) for array in target.space]
     return (
         rows in inputs
         and channels <= MOST_CHANNELS
         and sorted(inputs) != outputs
-        and all(place[-1:] == [rows] and prod(place[:-1]) <= MOST_DIMENSIONS for place in places)
+        and all(
+            place == [rows] or (place[1:] == [rows] and place[0] <= MOST_DIMENSIONS)
+            for place in places
+        )
     )
 
 
