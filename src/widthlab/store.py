@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 import xarray as xr
 
+from widthlab import __version__
 from widthlab.errors import WidthlabError
 
 FORMAT_VERSION = 1
@@ -73,5 +74,5 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
 
 def _versions() -> str:
-    packages = (f"{name} {version(name)}" for name in ("widthlab", "torch", "numpy", "scipy"))
-    return ", ".join([f"python {platform.python_version()}", *packages])
+    packages = (f"{name} {version(name)}" for name in ("torch", "numpy", "scipy"))
+    return ", ".join([f"widthlab {__version__}", f"python {platform.python_version()}", *packages])

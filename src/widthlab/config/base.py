@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 
 def _lower(value: Any) -> Any:
@@ -10,8 +10,6 @@ def _lower(value: Any) -> Any:
 
 
 def _whole_number(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("a number is needed")
     # YAML hands over 8e4 as text.
     return float(value) if isinstance(value, str) and "e" in value.lower()[1:-1] else value
 
@@ -22,19 +20,33 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, int) else value
 
 
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("a number is needed")
+    return value
+
+
 def _sorted_once(values: tuple[Any, ...]) -> tuple[Any, ...]:
     if not values or len(set(values)) < len(values):
         raise ValueError("list at least one entry, and none twice")
     return tuple(sorted(values))
 
 
+def tidy_keys(entry: Any) -> Any:
+    """Read `Batch-Size` as `batch_size`, and an entry left blank as an empty one."""
+    if isinstance(entry, dict):
+        return {str(key).strip().lower().replace("-", "_"): value for key, value in entry.items()}
+    return {} if entry is None else entry
+
+
 AnyCase = BeforeValidator(_lower)
 Listed = BeforeValidator(_listed)
 SortedOnce = AfterValidator(_sorted_once)
-Whole = Annotated[int, BeforeValidator(_whole_number)]
+Whole = Annotated[int, BeforeValidator(_whole_number), BeforeValidator(_not_a_flag)]
+Real = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_a_flag)]
 Count = Annotated[Whole, Field(ge=1)]
 Natural = Annotated[Whole, Field(ge=0)]
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Positive = Annotated[Real, Field(gt=0)]
 # Names become parts of paths and Snakemake wildcards.
 Name = Annotated[str, Field(pattern=r"^\w[\w.+-]*$", max_length=64)]
 
@@ -43,3 +55,5 @@ class Settings(BaseModel):
     """Frozen, with unknown keys refused."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    _tidy_keys = model_validator(mode="before")(tidy_keys)

@@ -12,6 +12,8 @@ and `y_out`. Scattered outputs are `s(sample, point[, output_channel])`, padded 
 from dataclasses import dataclass
 from math import prod
 
+import xarray as xr
+
 MAX_VALUES = 2**30
 """The most values in u and s together: 4 GiB of float32."""
 
@@ -42,3 +44,34 @@ class Sizes:
         """Values in u and s together."""
         each = prod(self.input_grid) * self.input_channels + self.points * self.output_channels
         return (self.samples + self.validation_samples + self.test_samples) * each
+
+
+def grid_dims(functions: xr.DataArray) -> list[str]:
+    """The dimensions of u or s over which the functions vary: t first, then space."""
+    others = ("sample", "input_channel", "output_channel")
+    return [str(dim) for dim in functions.dims if dim not in others]
+
+
+def split(dataset: xr.Dataset, name: str) -> xr.Dataset:
+    """The "training", "validation" or "test" functions."""
+    test, validation = dataset.is_test.values, dataset.is_validation.values
+    chosen = {"training": ~(test | validation), "validation": validation, "test": test}[name]
+    rows = chosen.nonzero()[0]
+    # A slice is read from disk in one piece, and is not copied in memory.
+    consecutive = len(rows) and rows[-1] - rows[0] + 1 == len(rows)
+    return dataset.isel(sample=slice(rows[0], rows[-1] + 1) if consecutive else rows)
+
+
+def sizes_of(dataset: xr.Dataset) -> Sizes:
+    """The sizes of a data set that exists."""
+    return Sizes(
+        samples=split(dataset, "training").sizes["sample"],
+        validation_samples=int(dataset.is_validation.sum()),
+        test_samples=int(dataset.is_test.sum()),
+        input_grid=tuple(dataset.sizes[dim] for dim in grid_dims(dataset.u)),
+        output_grid=tuple(dataset.sizes[dim] for dim in grid_dims(dataset.s) if dim != "t"),
+        times=dataset.sizes.get("t", 0),
+        input_channels=dataset.sizes.get("input_channel", 1),
+        output_channels=dataset.sizes.get("output_channel", 1),
+        scattered="location" in dataset,
+    )

@@ -1,0 +1,49 @@
+# config/README.md explains every key. What is left out has the paper's value.
+study: auto        # paper with a GPU or a cluster, else quick
+results: results   # a study writes only below <results>/<study>/
+device: auto       # or cpu, cuda
+
+studies:
+  # Section 8 and appendix F of the paper: 90 runs.
+  paper:
+    models: [don, fno]
+    widths: [10, 50, 100, 200, 500]
+    seeds: [0, 1, 2]
+    steps: 80000
+    problems:
+      antiderivative: {}
+      diffusion_reaction: {}
+      burgers: {source: auto}
+
+  # The same experiment, small enough for two cores and no network.
+  quick:
+    models: [don, fno]
+    widths: [4, 16, 48]
+    seeds: [0, 1, 2]
+    log_every: 10
+    learning_rate: 3e-3
+    don: {steps: 3000, batch_size: 200}
+    fno: {steps: 600, batch_size: 20, modes: 8}
+    problems:
+      antiderivative: {samples: 400, validation_samples: 50, test_samples: 50, grid: 32}
+      diffusion_reaction: {samples: 400, validation_samples: 50, test_samples: 50, grid: 32, times: 20}
+      burgers: {source: generate, samples: 400, validation_samples: 50, test_samples: 50, grid: 64}
+
+  # The paper's theorems, measured on the networks that they describe. docs/theory.md lists the keys.
+  theory:
+    kind: theory
+    models: [don, fno]
+    widths: [16, 32, 64, 128, 256, 512]
+    seeds: [0, 1, 2]
+    problems:
+      cosines: {samples: 16, validation_samples: 0, test_samples: 1}
+      antiderivative: {samples: 16, validation_samples: 0, test_samples: 1}
+      diffusion_reaction: {samples: 16, validation_samples: 0, test_samples: 1}
+      burgers: {source: generate, samples: 16, validation_samples: 0, test_samples: 1}
+    settings:
+      softplus: {activation: softplus}
+      tanh: {activation: tanh, problems: [cosines]}
+      tanh_input: {activation: tanh, first_layer: input, problems: [cosines]}
+      softplus_literal: {activation: softplus, dft: literal, problems: [cosines]}
+      tanh_literal: {activation: tanh, dft: literal, problems: [cosines]}
+    descent: {widths: [16, 64, 256], problems: [cosines]}

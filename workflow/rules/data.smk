@@ -1,0 +1,58 @@
+"""Each problem's data set. Data comes first, so that a bad file stops the study early."""
+
+
+rule download:
+    """Local, since a cluster's compute nodes often cannot reach the internet."""
+    output:
+        touch(OUT + "/data/versions/{name}.fetched"),
+    log:
+        OUT + "/logs/download/{name}.log",
+    localrule: True
+    priority: 2
+    conda:
+        CONDA
+    resources:
+        mem_mb=resource("download", "mem_mb"),
+        runtime=resource("download", "runtime"),
+    params:
+        script=script("download"),
+        order=order("download"),
+    shell:
+        COMMAND
+
+
+rule data:
+    input:
+        timeless_inputs("data"),
+    output:
+        OUT + "/data/versions/{name}.nc",
+    log:
+        OUT + "/logs/data/{name}.log",
+    priority: 2
+    conda:
+        CONDA
+    resources:
+        mem_mb=resource("data", "mem_mb"),
+        runtime=resource("data", "runtime"),
+    params:
+        script=script("data"),
+        order=order("data"),
+    shell:
+        COMMAND
+
+
+rule link_data:
+    """Point the problem's fixed name at the version that the config describes."""
+    input:
+        stamped_inputs("link_data"),
+    output:
+        OUT + "/data/{name,[^/]+}.nc",
+    log:
+        OUT + "/logs/link_data/{name}.log",
+    localrule: True
+    conda:
+        CONDA
+    params:
+        version=lambda wildcards, input: "versions/" + Path(input[0]).name,
+    shell:
+        "ln -sf {params.version:q} {output:q} 2>{log:q}"

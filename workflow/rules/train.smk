@@ -1,0 +1,22 @@
+"""One job per run. Its checkpoint is no declared output, so Snakemake never deletes it."""
+
+
+rule train:
+    input:
+        timeless_inputs("train"),
+    output:
+        OUT + "/runs/{name}.nc",
+    log:
+        OUT + "/logs/train/{name}.log",
+    conda:
+        CONDA
+    threads: resource("train", "threads")
+    resources:
+        gpu=resource("train", "gpu"),
+        mem_mb=resource("train", "mem_mb"),
+        runtime=resource("train", "runtime"),
+    params:
+        script=script("train"),
+        order=order("train"),
+    shell:
+        COMMAND

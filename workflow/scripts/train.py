@@ -1,0 +1,6 @@
+from widthlab.config.run import Run
+from widthlab.job import current_job
+from widthlab.training.loop import train
+
+with current_job() as job:
+    job.save(train(Run(**job.settings), job.inputs[0], **job.context), "run")
