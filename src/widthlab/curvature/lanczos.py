@@ -79,7 +79,7 @@ def lanczos(operator: Operator, start: Vectors, metric: Operator | None = None) 
 
     def normalised(vector: Vectors) -> tuple[Vectors, Vectors, Float[Tensor, "*batch 1"]]:
         image = metric(vector) if metric else vector
-        norm = _dot(vector, image).clamp(min=0).sqrt()
+        norm = dot(vector, image).clamp(min=0).sqrt()
         divisor = norm.where(norm > 0, torch.inf)
         unit = vector / divisor
         return unit, image / divisor if metric else unit, norm
@@ -89,7 +89,7 @@ def lanczos(operator: Operator, start: Vectors, metric: Operator | None = None) 
     entries = np.empty((*start.shape[:-1], 0, 2))
     while True:
         remainder = operator(image).addcmul(previous, coupling, value=-1)
-        diagonal = _dot(remainder, image)
+        diagonal = dot(remainder, image)
         previous = vector
         vector, image, coupling = normalised(remainder.addcmul_(vector, diagonal, value=-1))
         newest = torch.stack([diagonal, coupling], dim=-1).cpu().numpy()
@@ -120,5 +120,6 @@ def top_eigenvalue(
     return estimate
 
 
-def _dot(left: Vectors, right: Vectors) -> Float[Tensor, "*batch 1"]:
+def dot(left: Vectors, right: Vectors) -> Float[Tensor, "*batch 1"]:
+    """Inner products row by row, shaped to scale the rows."""
     return torch.linalg.vecdot(left, right).unsqueeze(-1)

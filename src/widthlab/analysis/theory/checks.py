@@ -48,7 +48,7 @@ def span(values: pd.Series, form: str = ".2g") -> str:
 
 @dataclass(frozen=True)
 class Evidence:
-    """The tables of `points` and `slopes`, or a part of them."""
+    """The tables of `by_point` and `fit_slopes`, or a part of them."""
 
     points: pd.DataFrame
     slopes: pd.DataFrame

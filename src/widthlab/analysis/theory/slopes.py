@@ -22,7 +22,7 @@ CONFIDENCE = 0.95
 FEWEST_WIDTHS = 3
 
 
-def slopes(points: pd.DataFrame) -> pd.DataFrame:
+def fit_slopes(points: pd.DataFrame) -> pd.DataFrame:
     """For each case and quantity, the mean over seeds of d log(value) / d log(width).
 
     `low` and `high` are Student's interval, `seeds` counts those with enough widths to be fitted,

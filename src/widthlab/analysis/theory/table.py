@@ -22,7 +22,7 @@ def collect(paths: Iterable[Path]) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def points(table: pd.DataFrame) -> pd.DataFrame:
+def by_point(table: pd.DataFrame) -> pd.DataFrame:
     """One row per case, width, seed and step, and one column per quantity: its worst layer.
 
     Whatever did not converge becomes NaN here, so nothing downstream can fit or judge it.

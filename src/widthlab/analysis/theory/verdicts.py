@@ -1,19 +1,29 @@
 """The paper's statements, each beside its measurement and a verdict."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from widthlab.analysis.theory.checks import Check, Evidence, verdict
+from widthlab.analysis.theory.slopes import fit_slopes
+from widthlab.analysis.theory.table import by_point, collect
 
 Claim = tuple[str, str, list[Check]]
 _ROUNDING = 1e-12
 
 
-def verdicts(points: pd.DataFrame, slopes: pd.DataFrame) -> pd.DataFrame:
+def tables(paths: Iterable[Path]) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """The measurements in the jobs' files, their slopes and the verdicts."""
+    table = collect(paths)
+    points = by_point(table)
+    slopes = fit_slopes(points)
+    return table, slopes, verdicts(Evidence(points, slopes))
+
+
+def verdicts(evidence: Evidence) -> pd.DataFrame:
     """One row per statement. It holds if all of its checks do, and fails if one does."""
-    evidence = Evidence(points, slopes)
     unitary = evidence.where(dft="unitary")
     don, fno = unitary.where(model="don"), unitary.where(model="fno")
     claims = [

@@ -1,6 +1,6 @@
 """One job of the theory study: a network measured at its start and along gradient descent."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from math import isfinite
 from pathlib import Path
 
@@ -17,11 +17,11 @@ from widthlab.curvature.theory.samples import encode
 from widthlab.curvature.theory.weights import assumptions, far_hessian, matrices, neighbourhood
 
 
-def measure(job: TheoryJob, data: Mapping[str, Path]) -> xr.Dataset:
-    """One row for each problem, step, quantity and layer."""
+def measure(job: TheoryJob, data: Sequence[Path]) -> xr.Dataset:
+    """One row for each problem, step, quantity and layer. `data` has a file per problem."""
     rows = []
-    for problem, descent in job.descents.items():
-        with store.opened(data[problem], "data") as dataset:
+    for (problem, descent), path in zip(job.descents.items(), data, strict=True):
+        with store.opened(path, "data") as dataset:
             network = build(job, encode(dataset, job.subsample))
         rows += [(problem, step, *record) for step, record in records(network, job, descent)]
     table = pd.DataFrame(rows, columns=["problem", "step", *Record._fields]).rename_axis("row")

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from widthlab.config.theory_job import Measuring
 from widthlab.curvature.hessian import Hessian
-from widthlab.curvature.lanczos import Estimate, Operator, Vectors, lanczos
+from widthlab.curvature.lanczos import Estimate, Operator, Vectors, dot, lanczos
 from widthlab.curvature.theory.networks import Chain, Layer, mirrored
 
 Rows = Float[Tensor, "row size"]
@@ -49,8 +49,8 @@ class Trace(NamedTuple):
 
         def applied(after: Rows, before: Rows) -> tuple[Rows, Rows]:
             return (
-                left * _dot(inputs, after) + sensitivity * _dot(right, after),
-                inputs * _dot(left, before) + right * _dot(sensitivity, before),
+                left * dot(inputs, after) + sensitivity * dot(right, after),
+                inputs * dot(left, before) + right * dot(sensitivity, before),
             )
 
         own, shared = self.layer.scale**2, (self.layer.scale * self.layer.gain) ** 2 / 2
@@ -63,7 +63,7 @@ class Trace(NamedTuple):
 
     def gradient_sq(self) -> Float[Tensor, "row 1"]:
         forward, _ = self.gram(self.sensitivity, torch.zeros_like(self.inputs))
-        return _dot(forward, self.sensitivity)
+        return dot(forward, self.sensitivity)
 
 
 def predictor_bounds(chain: Chain, measuring: Measuring) -> Bounds:
@@ -121,7 +121,3 @@ def largest_norm(
         if estimate.converged:
             break
     return estimate
-
-
-def _dot(left: Rows, right: Rows) -> Float[Tensor, "row 1"]:
-    return torch.linalg.vecdot(left, right).unsqueeze(-1)
