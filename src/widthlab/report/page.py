@@ -1,0 +1,32 @@
+"""Render a page that needs no other file, no script and no network."""
+
+from base64 import b64encode
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from widthlab import store
+from widthlab.report import TEMPLATES
+
+
+def render(template: str, **values: Any) -> str:
+    """Fill a template. One that ends in .html extends page.html, and its values are escaped."""
+    environment = Environment(
+        loader=FileSystemLoader(TEMPLATES),
+        autoescape=template.endswith(".html"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["inline_png"] = _inline_png
+    return environment.get_template(template).render(values)
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    with store.atomic(path) as scratch:
+        scratch.write_text(render(template, **values), encoding="utf-8")
+
+
+def _inline_png(png: bytes) -> str:
+    return "data:image/png;base64," + b64encode(png).decode()
