@@ -71,6 +71,10 @@ def _run(options: list[str]) -> None:
     """Become Snakemake, so that signals and the exit status are its own."""
     from widthlab.paths import ROOT
 
+    slurm = "profiles/slurm"
+    if not Path(slurm).exists():  # outside a checkout, the name means the profile in the package
+        bundled = {slurm: str(ROOT / slurm), f"--profile={slurm}": f"--profile={ROOT / slurm}"}
+        options = [bundled.get(option, option) for option in options]
     # Of two values for one option Snakemake takes the later, so these are only defaults.
     defaults = ["--snakefile", str(ROOT / "workflow" / "Snakefile")]
     defaults += ["--workflow-profile", str(ROOT / "profiles" / "default")]

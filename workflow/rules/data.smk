@@ -4,9 +4,9 @@
 rule download:
     """Local, since a cluster's compute nodes often cannot reach the internet."""
     output:
-        touch(OUT + "/data/versions/{name}.fetched"),
+        touch(RESULTS / "data/versions/{name}.fetched"),
     log:
-        OUT + "/logs/download/{name}.log",
+        RESULTS / "logs/download/{name}.log",
     localrule: True
     priority: 2
     conda:
@@ -25,9 +25,9 @@ rule data:
     input:
         timeless_inputs("data"),
     output:
-        OUT + "/data/versions/{name}.nc",
+        RESULTS / "data/versions/{name}.nc",
     log:
-        OUT + "/logs/data/{name}.log",
+        RESULTS / "logs/data/{name}.log",
     priority: 2
     conda:
         CONDA
@@ -46,9 +46,9 @@ rule link_data:
     input:
         stamped_inputs("link_data"),
     output:
-        OUT + "/data/{name,[^/]+}.nc",
+        RESULTS / "data/{name,[^/]+}.nc",
     log:
-        OUT + "/logs/link_data/{name}.log",
+        RESULTS / "logs/link_data/{name}.log",
     localrule: True
     conda:
         CONDA

@@ -6,9 +6,9 @@ rule evaluate:
     input:
         inputs("evaluate"),
     output:
-        OUT + "/evaluations/{name}.nc",
+        RESULTS / "evaluations/{name}.nc",
     log:
-        OUT + "/logs/evaluate/{name}.log",
+        RESULTS / "logs/evaluate/{name}.log",
     conda:
         CONDA
     resources:
@@ -25,9 +25,9 @@ rule baselines:
     input:
         inputs("baselines"),
     output:
-        OUT + "/baselines/{name}.nc",
+        RESULTS / "baselines/{name}.nc",
     log:
-        OUT + "/logs/baselines/{name}.log",
+        RESULTS / "logs/baselines/{name}.log",
     conda:
         CONDA
     resources:
@@ -44,10 +44,10 @@ rule summary:
     input:
         stamped_inputs("summary"),
     output:
-        OUT + "/summary.nc",
-        OUT + "/summary.csv",
+        RESULTS / "summary.nc",
+        RESULTS / "summary.csv",
     log:
-        OUT + "/logs/summary.log",
+        RESULTS / "logs/summary.log",
     localrule: True
     conda:
         CONDA

@@ -5,9 +5,9 @@ rule train:
     input:
         timeless_inputs("train"),
     output:
-        OUT + "/runs/{name}.nc",
+        RESULTS / "runs/{name}.nc",
     log:
-        OUT + "/logs/train/{name}.log",
+        RESULTS / "logs/train/{name}.log",
     conda:
         CONDA
     threads: resource("train", "threads")

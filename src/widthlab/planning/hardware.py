@@ -25,15 +25,15 @@ def find_hardware(wanted: str, cluster: bool, gpus: int | None) -> Hardware:
     """Settle the config's `device`, given the number in `--resources gpu=N`."""
     if wanted == "cpu":
         return Hardware("cpu", [], "device is cpu")
-    if cluster:
+    if cluster and gpus != 0:
         return Hardware("cuda", [], "jobs go to a cluster")
     cards = visible_cards()
-    if not cards:
+    if gpus == 0:
+        obstacle = "--resources gpu=0 allows no GPU"
+    elif not cards:
         obstacle = "no GPU is visible"
     elif not torch_has_cuda():
         obstacle = "the installed torch was built without CUDA"
-    elif gpus == 0:
-        obstacle = "--resources gpu=0 allows no GPU"
     elif gpus and gpus > len(cards):
         raise WidthlabError(f"--resources gpu={gpus}, but only {len(cards)} can be seen: {cards}.")
     else:
