@@ -57,9 +57,9 @@ def one_node(folder):
     with ExitStack() as daemons:
         daemons.enter_context(_daemon(commands / "munged", *munge))
         wait_for((folder / "munge.socket").exists)
-        daemons.enter_context(_daemon(commands / "slurmctld-wlm", "-D"))
-        stepd = commands / "slurmstepd-wlm"
-        daemons.enter_context(_daemon(commands / "slurmd-wlm", "-D", "-N", "node", "-d", stepd))
+        daemons.enter_context(_daemon(commands / "slurmctld", "-D"))
+        stepd = commands / "slurmstepd"
+        daemons.enter_context(_daemon(commands / "slurmd", "-D", "-N", "node", "-d", stepd))
         wait_for(lambda: "idle" in subprocess.getoutput(f"{commands}/sinfo"), 60)
         yield commands
         subprocess.run([commands / "scancel", "--me"], check=True)

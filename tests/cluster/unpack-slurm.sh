@@ -12,5 +12,9 @@ apt-get install --yes --download-only --reinstall --no-install-recommends \
 for package in "$work"/archives/*.deb; do
     dpkg --extract "$package" "$work"
 done
+# A daemon tells its role from its name, which Debian would give it through a link.
+for daemon in "$work"/usr/sbin/*-wlm; do
+    mv "$daemon" "${daemon%-wlm}"
+done
 rm -r "$work/archives"
 mv "$work" "$1"

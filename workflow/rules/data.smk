@@ -53,6 +53,6 @@ rule link_data:
     conda:
         CONDA
     params:
-        version=lambda wildcards, input: "versions/" + Path(input[0]).name,
+        version=lambda wildcards, input: Path("versions", Path(input[0]).name),
     shell:
         "ln -sf {params.version:q} {output:q} 2>{log:q}"

@@ -1,0 +1,61 @@
+"""Install widthlab outside the checkout, and run the quick study in an empty folder."""
+
+import os
+import subprocess
+import sys
+import sysconfig
+import venv
+
+import pandas as pd
+import pytest
+
+from studies import ROOT
+
+pytestmark = pytest.mark.install
+
+
+def call(*command, cwd):
+    environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def wheel(folder):
+    """Built from the source archive, so that a file missing from either is noticed."""
+    call(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, ROOT, cwd=folder)
+    return next(folder.glob("*.whl"))
+
+
+def git_url(folder):
+    return f"git+{ROOT.as_uri()}"
+
+
+@pytest.fixture(params=[wheel, git_url])
+def installed(request, tmp_path):
+    """A new environment that borrows this one's libraries, but not its link to the checkout."""
+    prefix = tmp_path / "an environment"
+    venv.create(prefix, symlinks=True)
+    (site,) = prefix.glob("lib/*/site-packages")
+    (site / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    pip = [prefix / "bin" / "python", "-m", "pip", "install", "--no-index", "--no-build-isolation"]
+    call(*pip, "--ignore-installed", "--no-deps", request.param(tmp_path), cwd=tmp_path)
+    return prefix
+
+
+def test_an_installed_package_runs_the_quick_study(installed, tmp_path):
+    folder = tmp_path / "empty"
+    folder.mkdir()
+    widthlab = installed / "bin" / "widthlab"
+
+    planned = call(widthlab, "run", "--profile", "profiles/slurm", "-n", "-p", cwd=folder)
+    assert "jobs go to a cluster" in planned
+    assert "widthlab/bundled/workflow/scripts/train.py" in planned
+    assert f"{ROOT}/" not in planned
+
+    call(widthlab, "run", "--config", "study=quick", cwd=folder)
+    results = folder / "results" / "quick"
+    assert set(pd.read_csv(results / "summary.csv").status) == {"ok"}
+    figures = {figure.name[:5] for figure in results.glob("figures/fig*.pdf")}
+    assert figures == {f"fig{number:02}" for number in range(1, 11)}
+    assert (results / "report.html").is_file()
