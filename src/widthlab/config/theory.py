@@ -44,10 +44,10 @@ class TheoryStudy(Settings):
     models: Annotated[tuple[Model, ...], Listed, SortedOnce] = ("don", "fno")
     widths: Annotated[Widths, SortedOnce] = (16, 32, 64, 128, 256, 512)
     seeds: Annotated[tuple[Seed, ...], Listed, SortedOnce] = (0, 1, 2)
-    problems: Problems = {"cosines": {}}
-    settings: Annotated[dict[Name, Setting], Field(min_length=1)] = {
-        "softplus": Setting(activation="softplus")
-    }
+    problems: Problems = Field({"cosines": {}})
+    settings: dict[Name, Setting] = Field(
+        {"softplus": Setting(activation="softplus")}, min_length=1
+    )
     descent: Descents = Descents()
     don: Don = Don()
     fno: Fno = Fno()

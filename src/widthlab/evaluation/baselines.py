@@ -1,5 +1,7 @@
 """What a problem's held-out error is without a neural network."""
 
+import json
+from numbers import Real
 from pathlib import Path
 
 import numpy as np
@@ -36,9 +38,17 @@ def baselines(data: Path) -> xr.Dataset:
             "training_functions": len(training.inputs),
             "validation_functions": len(validation.inputs),
             "test_functions": len(test.inputs),
-            **{name: dataset.attrs[name] for name in ("kind", "source", "checks")},
+            **{name: dataset.attrs[name] for name in ("kind", "source", "checks", "digest")},
+            "constants": _constants(dataset),
         }
     )
+
+
+def _constants(dataset: xr.Dataset) -> str:
+    """The sizes of the data's axes and the constants of its equation, as JSON."""
+    given = {**dataset.sizes, **dataset.attrs}
+    kept = given.keys() - {"sample", "format_version"}
+    return json.dumps({k: float(v) for k, v in given.items() if k in kept and isinstance(v, Real)})
 
 
 def _linear_error(

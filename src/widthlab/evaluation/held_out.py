@@ -18,7 +18,19 @@ from widthlab.evaluation.errors import mean_error, relative_errors
 from widthlab.training import CURVATURE
 
 EXAMPLES = ["shown", "typical", "worst"]
-_FACTS = ["model", "problem", "width", "seed", "parameters", "steps", "train_loss", "seconds", "device", "precision"]
+_FACTS = [
+    "model",
+    "problem",
+    "width",
+    "seed",
+    "parameters",
+    "steps",
+    "train_loss",
+    "seconds",
+    "device",
+    "precision",
+    "versions",
+]
 _BLOWN_UP = 10  # times its own lowest loss
 
 

@@ -1,4 +1,4 @@
-"""Activations that may overwrite their argument, each with its pullback."""
+"""Activations and their pullbacks, both of which may overwrite their argument."""
 
 from collections.abc import Callable
 from math import e, log2
@@ -11,6 +11,7 @@ from widthlab.models.base import Pullback
 
 Activation = Callable[[Tensor], tuple[Tensor, Pullback]]
 aten = torch.ops.aten
+_elu_backward = aten.elu_backward.grad_input
 _SELU_ALPHA = 1.6732632423543772
 _SELU_SCALE = 1.0507009873554805
 
@@ -22,7 +23,7 @@ def _selu(z: Tensor) -> tuple[Tensor, Pullback]:
         y = z.relu_().add_(below, alpha=_SELU_ALPHA).mul_(_SELU_SCALE)
     else:
         y = torch.selu_(z)
-    return y, lambda g: aten.elu_backward.default(g, _SELU_ALPHA, _SELU_SCALE, 1, True, y)
+    return y, lambda g: _elu_backward(g, _SELU_ALPHA, _SELU_SCALE, 1, True, y, grad_input=g)
 
 
 def _tanh(z: Tensor) -> tuple[Tensor, Pullback]:

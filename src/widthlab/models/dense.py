@@ -1,5 +1,7 @@
 """An affine layer on columns: features run down the first axis, so narrow layers vectorise."""
 
+from __future__ import annotations  # or each call would evaluate its pullback's shapes
+
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn

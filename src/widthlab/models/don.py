@@ -1,5 +1,7 @@
 """The DeepONet of Lu et al. (2021): G(u)(y) = Σ_k branch_k(u) · trunk_k(y) + bias."""
 
+from __future__ import annotations  # or each call would evaluate its pullback's shapes
+
 from collections.abc import Callable
 from math import prod
 

@@ -22,7 +22,7 @@ from widthlab.models.dense import Dense, chain
 from widthlab.models.fourier_layer import FourierLayer
 
 DEPTH = 4
-_CACHED_VALUES = 2**18  # per field of a micro-batch on the CPU, so that a pass stays in cache
+_CACHED_VALUES = 2**20  # per field of a micro-batch on the CPU: a pass stays in the last cache
 
 
 class FourierOperator(Operator):

@@ -17,8 +17,6 @@ from widthlab.models.products import accumulate, product
 Fields = Float[Tensor, "channel function point"]
 Spectra = Float[Tensor, "2 mode channel function"]
 Wavenumbers = Int[np.ndarray, "mode axis"]
-_MATRIX_MODES = 160  # up to here a matrix product beats an FFT that throws most of its work away
-_MATRIX_ENTRIES = 2**22
 
 
 def lowest_modes(grid: tuple[int, ...], modes: int) -> Wavenumbers:
@@ -31,8 +29,9 @@ def lowest_modes(grid: tuple[int, ...], modes: int) -> Wavenumbers:
 
 def transform(grid: tuple[int, ...], wavenumbers: Wavenumbers) -> "Transform":
     """The faster of the two transforms for this grid."""
-    count = len(wavenumbers)
-    small = count <= _MATRIX_MODES and count * prod(grid) <= _MATRIX_ENTRIES
+    # Measured: a matrix wins for few modes, where an FFT throws most of its work away, and on
+    # small grids, where an FFT is mostly overhead.
+    small = len(wavenumbers) * prod(grid) < (2**22 if len(wavenumbers) <= 48 else 2**16)
     return (MatrixTransform if small else FastTransform)(grid, wavenumbers)
 
 

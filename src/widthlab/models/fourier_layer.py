@@ -1,5 +1,7 @@
 """One layer of an FNO before its activation: W h + spectral(h) + bias."""
 
+from __future__ import annotations  # or each call would evaluate its pullback's shapes
+
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn

@@ -49,4 +49,4 @@ def initial_bias(kind: Parametrisation, outputs: int, fan_in: int) -> Float[Tens
 
 def basis_multiplier(kind: Parametrisation, basis: int) -> float:
     """The factor on a DON's sum over its basis, which under μP is a read-out layer."""
-    return MUP_BASE_WIDTH / basis if kind == "mup" else 1.0
+    return sqrt(MUP_BASE_WIDTH) / basis if kind == "mup" else 1.0

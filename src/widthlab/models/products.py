@@ -8,7 +8,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-_LARGE = 2**19  # multiplications from which oneDNN earns back its start
+_LARGE = 2**20  # multiplications from which oneDNN earns back its start
 _ONEDNN = torch.backends.mkldnn.is_available()
 
 
@@ -19,26 +19,25 @@ def product(
     bias: Float[Tensor, "i 1"] | None = None,
 ) -> Float[Tensor, "i j"]:
     """scale · a b + bias."""
-    large = _is_large(a, b)
+    if not _is_large(a, b):
+        if bias is None:
+            return torch.mm(a, b) if scale == 1 else torch.addmm(b[0], a, b, beta=0, alpha=scale)
+        return torch.addmm(bias, a, b, alpha=scale)
     if bias is None:
         if scale != 1:
             a, b = (a * scale, b) if a.numel() < b.numel() else (a, b * scale)
-        return _onednn(a, b) if large else torch.mm(a, b)
-    if large:
-        result = _onednn(a, b)
-        return torch.add(bias, result, alpha=scale, out=result)
-    return torch.addmm(bias, a, b, alpha=scale)
+        return _onednn(a, b) if len(b) > 1 else a * b
+    result = _onednn(a, b)
+    return torch.add(bias, result, alpha=scale, out=result)
 
 
 def accumulate(
     into: Float[Tensor, "i j"], a: Float[Tensor, "i k"], b: Float[Tensor, "k j"], scale: float = 1.0
 ) -> None:
     """Add scale · a b to `into`."""
-    if not _is_large(a, b):
-        into.addmm_(a, b, alpha=scale)
-    elif a.is_contiguous() or a.shape[1] > 64:
+    if _is_large(a, b):
         into.add_(_onednn(a, b), alpha=scale)
-    else:  # oneDNN would first transpose a, which a product this shallow does not earn back
+    else:
         into.addmm_(a, b, alpha=scale)
 
 

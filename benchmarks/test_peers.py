@@ -1,0 +1,39 @@
+"""From the same weights, each peer computes widthlab's function, and its training lowers the loss."""
+
+import pkgutil
+
+import numpy as np
+import pytest
+import torch
+from cases import Case, Task
+from peers import PEERS
+
+
+def effective_weights(model):
+    """The weights with the parametrisation's multipliers applied."""
+    weights = {}
+    for name, value in model.state_dict().items():
+        owner = model.get_submodule(name.rpartition(".")[0])
+        weights[name] = value.numpy() * np.float32(1 if name.endswith("bias") else owner.scale)
+    return weights
+
+
+@pytest.mark.parametrize("problem", ["antiderivative", "diffusion_reaction", "burgers"])
+@pytest.mark.parametrize(("model", "peer"), [(m, peer) for m in PEERS for peer in PEERS[m]])
+def test_same_function(model, peer, problem):
+    case = Case(model, problem, width=7, grid=63, batch_size=8, samples=10)
+    trainer = case.trainer(case.dataset(), "cpu")
+    weights = trainer.optimiser.weights
+    weights += 0.05 * torch.randn(len(weights), generator=torch.manual_seed(0))  # no zero biases
+    task = Task.of(trainer)
+    contender = pkgutil.resolve_name(PEERS[model][peer])(task, "cpu")
+    contender.adopt(effective_weights(trainer.model))
+
+    with torch.no_grad():
+        residual = trainer.data.residual(trainer.model, slice(None))[0].numpy()
+    theirs = contender.predict().reshape(residual.shape)
+    assert np.linalg.norm(theirs - task.values - residual) < 1e-5 * np.linalg.norm(theirs)
+
+    contender.train(30)
+    after = contender.predict().reshape(residual.shape) - task.values
+    assert np.linalg.norm(after) < np.linalg.norm(residual)
