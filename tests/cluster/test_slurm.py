@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 from types import SimpleNamespace
 
 import pandas as pd
@@ -25,25 +26,36 @@ SITE = {
 }
 
 
+class ClusterStudy(Study):
+    def __init__(self, folder, commands):
+        super().__init__(folder, **KEYS)
+        self.env["PATH"] = f"{commands}{os.pathsep}{self.env['PATH']}"
+        (folder / "site.yaml").write_text(yaml.safe_dump(SITE))
+        # Snakemake does not quote Python's path for a cluster job, so it must have no spaces.
+        self.venv = commands.with_name("venv")
+        self.venv.symlink_to(sys.prefix)
+
+    def command(self, *options):
+        profiles = ["--profile", self.root / "profiles" / "slurm", "--profile", "site.yaml"]
+        _, *arguments = super().command(*profiles, *options)
+        return [self.venv / "bin" / "python", "-m", "snakemake", *arguments]
+
+
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    study = Study(tmp_path_factory.mktemp("on a cluster"), **KEYS)
-    (study.folder / "site.yaml").write_text(yaml.safe_dump(SITE))
-    profiles = ["--profile", study.root / "profiles" / "slurm", "--profile", "site.yaml"]
     with one_node(tmp_path_factory.mktemp("slurm")) as commands:
-        study.env["PATH"] = f"{commands}{os.pathsep}{study.env['PATH']}"
-        # The card is a placeholder: training is granted it and then fails, so it runs on the CPU.
-        study.env["CUDA_VISIBLE_DEVICES"] = ""
-        study.train(*profiles, "--retries", "0", ok=False)
+        study = ClusterStudy(tmp_path_factory.mktemp("on a cluster"), commands)
+        # The card is a placeholder: training is granted it and fails, then runs on the CPU.
+        study.train("--retries", "0", ok=False)
         failure = _training_log(study)
-        _train_on_the_cpu_with_mishaps(study, profiles)
-        study.run(*profiles, "--until", "summary")
+        _train_on_the_cpu_with_mishaps(study)
+        study.run("--until", "summary")
         yield SimpleNamespace(study=study, jobs=_jobs(study), failure=failure)
 
 
-def _train_on_the_cpu_with_mishaps(study, profiles):
+def _train_on_the_cpu_with_mishaps(study):
     """Cancel the job midway, and leave the config file half edited for its retry."""
-    command = study.command(*profiles, "--config", "device=cpu", "--until", "train")
+    command = study.command("--config", "device=cpu", "--until", "train")
     with subprocess.Popen(command, cwd=study.folder, env=study.env) as snakemake:
         try:
             wait_for(lambda: "loss" in _training_log(study))
