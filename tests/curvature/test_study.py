@@ -92,7 +92,7 @@ def test_beta_rises_so_that_no_step_raises_the_loss():
         ({"widths": [10, 64]}, "input dimension 14 .* above the width 10.*Lemma 5"),
         ({"subsample": {"sensors": 100}}, "input dimension 106 .* above the width 16"),
         ({"descent": {"problems": ["burgers"]}}, "descent.problems names burgers"),
-        ({"settings": dict.fromkeys("ab", {"activation": "tanh"})}, "two settings"),
+        ({"settings": {name: {"activation": "tanh"} for name in "ab"}}, "two settings"),
         ({"models": "don", "settings": {"a": {"activation": "tanh", "dft": "literal"}}}, "only"),
         ({"problems": {"cosines": {"samples": 5}}}, "5 functions"),
         ({"problems": {"cosines": {"steps": 5}}}, "steps .*Adam"),

@@ -5,9 +5,11 @@ from pathlib import Path
 from widthlab.config.theory import TheoryStudy
 from widthlab.config.theory_job import Subsample, TheoryJob
 from widthlab.errors import WidthlabError
+from widthlab.figures.theory import FIGURES
 from widthlab.planning.hardware import Hardware
 from widthlab.planning.jobs import Job, Plan
 from widthlab.planning.problems import PlannedProblem, plan_problem
+from widthlab.report import templates_digest
 
 TABLES = ("theory.csv", "theory_slopes.csv", "theory_verdicts.csv")
 
@@ -22,7 +24,38 @@ def plan_theory_study(plan: Plan, study: TheoryStudy, hardware: Hardware) -> Non
         data[name] = problem.data
     files = [_plan_measurement(plan, setting, job, data) for setting, job in study.jobs()]
     tables = Job(("widthlab.analysis.theory.verdicts",), {}, tuple(files))
-    plan.publish("theory_tables", "theory_tables", tables, *TABLES)
+    stamp = plan.publish("theory_tables", "theory_tables", tables, *TABLES)
+    sources = (*(plan.folder / table for table in TABLES), stamp)
+
+    measured, captions, pictures = _measured(study), {}, []
+    for name, drawing in FIGURES.items():
+        if drawing.needs in measured:
+            pictures += _plan_figure(plan, name, sources)
+            captions[name] = drawing.caption
+    config = study.model_dump(mode="json", exclude_none=True)
+    settings = {"study": plan.study, "config": config, "captions": captions}
+    links = [plan.folder / "data" / f"{name}.nc" for name in data]
+    inputs = (files[0], *sources, *pictures, *links)
+    identity = [settings, templates_digest()]
+    report = Job(("widthlab.report.theory",), settings, inputs, identity=identity)
+    plan.publish("theory_report", "theory_report", report, "report.html")
+
+
+def _measured(study: TheoryStudy) -> set[str]:
+    """The study's contents, in the terms of a figure's `needs`."""
+    jobs = [job for _, job in study.jobs()]
+    found: set[str] = {job.reading.dft for job in jobs}
+    found |= {job.model for job in jobs if job.reading.dft == "unitary"}
+    return found | {"descent" for job in jobs if any(job.descents.values())}
+
+
+def _plan_figure(plan: Plan, name: str, sources: tuple[Path, ...]) -> list[Path]:
+    """Return its PNG and its stamp."""
+    function, caption = f"widthlab.figures.theory.{FIGURES[name].function}", FIGURES[name].caption
+    settings = {"function": function, "study": plan.study}
+    job = Job(("widthlab.figures.theory.draw", function), settings, sources, {"caption": caption})
+    pdf, png = (f"figures/theory_{name}.{kind}" for kind in ("pdf", "png"))
+    return [plan.folder / png, plan.publish("theory_figure", name, job, pdf, png)]
 
 
 def _plan_measurement(plan: Plan, setting: str, job: TheoryJob, data: dict[str, Path]) -> Path:

@@ -40,7 +40,7 @@ def verdict(*, holds: bool, fails: bool) -> Verdict:
     return "fails" if fails else "holds" if holds else "undecided"
 
 
-def span(values: pd.Series, form: str = ".2g") -> str:
+def span(values: pd.Series, form: str) -> str:
     """The least and the greatest value, as text."""
     ends = dict.fromkeys(format(end, form) for end in (values.min(), values.max()))
     return " to ".join(ends).replace("-", "−")
@@ -103,7 +103,8 @@ class Evidence:
         if applies:
             text += (
                 f" The loss fell by at least the promised amount at {met} of them: by "
-                f"{span(decrease / most)} times that."
+                f"{span(decrease / most, '.1f')} times that, with a median of "
+                f"{(decrease / most).median():.1f}."
             )
         outcome = verdict(holds=0 < applies == met, fails=(decrease < least).any())
         return Check(outcome, text, BRACKET_RULE)

@@ -22,6 +22,11 @@ def collect(paths: Iterable[Path]) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
+def read_table(folder: Path) -> pd.DataFrame:
+    """A finished study's measurements."""
+    return pd.read_csv(folder / "theory.csv", dtype={"problem": str, "layer": str})
+
+
 def by_point(table: pd.DataFrame) -> pd.DataFrame:
     """One row per case, width, seed and step, and one column per quantity: its worst layer.
 

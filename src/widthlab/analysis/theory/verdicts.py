@@ -42,7 +42,7 @@ def verdicts(evidence: Evidence) -> pd.DataFrame:
                 holds=all(check.verdict == "holds" for check in checks),
                 fails=any(check.verdict == "fails" for check in checks),
             ),
-            "rule": " ".join(dict.fromkeys(check.rule for check in checks)),
+            "rule": "\n".join(dict.fromkeys(check.rule for check in checks)),
         }
         for name, statement, checks in claims
     )
@@ -129,11 +129,15 @@ def _assumptions(both: Evidence, don: Evidence, fno: Evidence) -> Iterator[Claim
         ],
     )
     for name, model, number in [("DON", don, 4), ("FNO", fno, 7)]:
-        radius = (model["hidden_radius"] / np.sqrt(model.points.width))[model.points.step > 0]
+        later = model.points.step > 0
+        radius = model["hidden_radius"] / np.sqrt(model.points.width)
         yield (
             f"Assumption {number}",
             f"The {name}'s iterates stay within a radius ρ, taken as the √m of Remarks 5 and 7.",
-            [model.bound(radius, "Hidden layers' distance over √m")],
+            [
+                model.bound(radius[later], "Hidden layers' distance over √m"),
+                model.bound(model["output_radius"][later], "Last layer's distance", np.inf),
+            ],
         )
 
 

@@ -19,7 +19,8 @@ from widthlab.curvature.theory.networks import Network
 from widthlab.curvature.theory.record import Record, loss_at
 
 _ROUNDING = 1e-12
-_LEAST_GROWTH = 1.05
+_LEAST_GROWTH, _MOST_GROWTH = 1.05, 2.0
+"""Of β, per retry. A step that is far too long meets curvature that no iterate comes near."""
 
 
 @dataclass
@@ -45,9 +46,10 @@ class GradientDescent:
                 loss, taken = self.network.loss(), rate
                 # Condition 2 allows the loss to exceed its tangent by β/2 times the squared step.
                 excess = loss.item() - before * (1 + _ROUNDING) + rate * squared
-                if not (squared and excess > self.beta / 2 * rate**2 * squared):
+                allowed = self.beta / 2 * rate**2 * squared
+                if not excess > allowed > 0:
                     break
-                self.beta = max(2 * excess / (rate**2 * squared), _LEAST_GROWTH * self.beta)
+                self.beta *= min(max(excess / allowed, _LEAST_GROWTH), _MOST_GROWTH)
         return loss.item()
 
 

@@ -1,4 +1,4 @@
-"""One measured number, and the tools that several measurements share."""
+"""One measured number, and a way to measure away from the present weights."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -34,13 +34,13 @@ class Matrix(NamedTuple):
 
 def matrices(network: Network) -> list[Matrix]:
     """A copy of the weights, in the order of `parameters()`."""
-    return [
-        Matrix(f"{name}.{kind}{number}", "v" if last else kind, values.detach().clone())
-        for name, chain in network.chains.items()
-        for number, layer in enumerate(chain.layers, start=1)
-        for last in [number == len(chain.layers)]
-        for kind, values in layer.named_parameters()
-    ]
+    found = []
+    for name, chain in network.chains.items():
+        for number, layer in enumerate(chain.layers, start=1):
+            for letter, values in layer.named_parameters():
+                kind = "v" if layer is chain.layers[-1] else letter
+                found.append(Matrix(f"{name}.{letter}{number}", kind, values.detach().clone()))
+    return found
 
 
 def assumptions(network: Network, job: TheoryJob) -> Iterator[Record]:
