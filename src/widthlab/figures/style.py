@@ -36,7 +36,7 @@ def styled() -> AbstractContextManager:
 def width_colours(widths: Iterable[int]) -> dict[int, str]:
     """Wider is darker, which the colour-blind and a grey print can read too."""
     ordered = sorted(set(widths), reverse=True)
-    shades = colormaps["plasma"](np.linspace(0.04, 0.84, len(ordered)))
+    shades = colormaps["plasma"](np.linspace(0.04, 0.8, len(ordered)))
     return dict(sorted(zip(ordered, map(to_hex, shades), strict=True)))
 
 

@@ -8,6 +8,7 @@ from widthlab.errors import WidthlabError
 from widthlab.fingerprint import code_digest
 from widthlab.models import MODELS, OWN_MODEL
 from widthlab.planning import estimates, grid
+from widthlab.planning.figures import plan_figures
 from widthlab.planning.hardware import Hardware
 from widthlab.planning.jobs import Job, Plan
 from widthlab.planning.problems import PlannedProblem, plan_problem
@@ -45,6 +46,7 @@ def plan_width_study(plan: Plan, study: Study, hardware: Hardware) -> None:
     inputs = (*(file for files in evaluations.values() for file in files), *baselines.values())
     summary = Job(("widthlab.analysis.summary",), settings, inputs)
     plan.publish("summary", "summary", summary, "summary.nc", "summary.csv")
+    plan_figures(plan, study, problems)
 
 
 def _plan_cell(
