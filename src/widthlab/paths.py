@@ -11,7 +11,7 @@ ROOT = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.par
 
 
 def package_alone(below: Path) -> Path:
-    """Make a folder from which Python imports this package, but none of those installed beside it."""
+    """Make a folder from which Python imports this package, but none installed beside it."""
     folder = below.absolute() / f"{zlib.crc32(bytes(_PACKAGE)):08x}"
     folder.mkdir(parents=True, exist_ok=True)
     with suppress(FileExistsError):

@@ -1,7 +1,6 @@
 """Which calls count as a cluster's. None of this needs SLURM."""
 
 import pytest
-
 from studies import ROOT, Study
 
 PROFILE = ["--profile", ROOT / "profiles" / "slurm"]

@@ -10,7 +10,6 @@ import pandas as pd
 import pytest
 import xarray as xr
 import yaml
-
 from cluster.one_node import one_node, wait_for
 from studies import Study
 

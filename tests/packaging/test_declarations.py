@@ -9,9 +9,9 @@ import grimp
 import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from studies import ROOT
 
 import widthlab
-from studies import ROOT
 from widthlab.paths import package_alone
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]

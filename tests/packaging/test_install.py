@@ -8,7 +8,6 @@ import venv
 
 import pandas as pd
 import pytest
-
 from studies import ROOT
 
 pytestmark = pytest.mark.install

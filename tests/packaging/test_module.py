@@ -2,7 +2,6 @@
 
 import pandas as pd
 import yaml
-
 from studies import BIN, TINY, Study
 
 HOST = """
