@@ -49,8 +49,8 @@ def test_an_installed_package_runs_the_quick_study(installed, tmp_path):
 
     planned = call(widthlab, "run", "--profile", "profiles/slurm", "-n", "-p", cwd=folder)
     assert "jobs go to a cluster" in planned
-    assert "widthlab/bundled/workflow/scripts/train.py" in planned
-    assert f"{ROOT}/" not in planned
+    (script,) = installed.glob("lib/*/site-packages/widthlab/bundled/workflow/scripts/train.py")
+    assert str(script) in planned
 
     call(widthlab, "run", "--config", "study=quick", cwd=folder)
     results = folder / "results" / "quick"
