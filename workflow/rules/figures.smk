@@ -1,4 +1,4 @@
-"""A width study's figures and report. Which files they are depends on the study."""
+# A width study's figures and report. Which files they are depends on the study.
 
 import re
 
@@ -30,5 +30,27 @@ if PLAN.jobs["figures"]:
         params:
             script=script("figures"),
             order=order("figures"),
+        shell:
+            COMMAND
+
+    rule report:
+        input:
+            stamped_inputs("report"),
+        output:
+            report(
+                f"{RESULTS}/report.html",
+                caption="../report/report.rst",
+                category="The answer",
+                labels={"page": "report"},
+            ),
+            [RESULTS / "claims.md"] if PLAN.jobs["report"]["report"].settings["claims"] else [],
+        log:
+            RESULTS / "logs/report.log",
+        localrule: True
+        conda:
+            CONDA
+        params:
+            script=script("report"),
+            order=order("report"),
         shell:
             COMMAND

@@ -11,7 +11,7 @@ import pandas as pd
 from widthlab.analysis import paper_settings as paper
 from widthlab.analysis.results import PROBLEM_TITLES, Results
 from widthlab.analysis.verdicts import below, ends
-from widthlab.analysis.wording import listed, percent, plain, scientific, spread
+from widthlab.analysis.wording import at_width, listed, percent, plain, scientific, spread
 
 WIDER = 200
 """From this width on, a network is one of the paper's "wider" ones."""
@@ -152,7 +152,7 @@ def _gains_more(measure: str, more: pd.DataFrame, less: pd.DataFrame) -> Finding
 
 
 def _at_width(measure: str, runs: pd.DataFrame) -> str:
-    return f"{spread(runs[measure], _MEASURES[measure][1])} at m = {runs.width.iloc[0]}"
+    return at_width(runs, measure, _MEASURES[measure][1])
 
 
 def _name(cell: Cell) -> str:

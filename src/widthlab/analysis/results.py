@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from widthlab import store
+from widthlab.analysis.wording import model_title
 
 MEASURES = ["tail_loss", "min_loss", "validation_rel_l2", "test_rel_l2"]
 PROBLEM_TITLES = {
@@ -37,6 +38,7 @@ class Results:
         runs["learning_rate"] = [training["learning_rate"] for training in runs.training]
         runs["diverged"] = runs.status == "diverged"
         runs.loc[runs.diverged, MEASURES] = np.inf
+        runs.loc[runs.problem.map(problems.validation_functions) == 0, "validation_rel_l2"] = np.nan
         return cls(summary, runs, problems, folder)
 
     @classmethod
@@ -55,6 +57,23 @@ class Results:
     @property
     def has_variants(self) -> bool:
         return len(np.unique(self.summary.variant)) > 1
+
+    @property
+    def problem_order(self) -> list[str]:
+        """The selected runs' problems: the paper's in its order, then the others by name."""
+        rank = {kind: place for place, kind in enumerate(PROBLEM_TITLES)}
+        names = sorted(set(self.runs.problem))
+        return sorted(names, key=lambda name: rank.get(self.problems.kind[name], len(rank)))
+
+    @property
+    def problem(self) -> pd.Series:
+        """The first selected run's."""
+        return self.problems.loc[self.runs.problem.iloc[0]]
+
+    @property
+    def subject(self) -> str:
+        """The first selected run's model and problem."""
+        return f"{model_title(self.runs.model.iloc[0])} on {self.title(self.runs.problem.iloc[0])}"
 
     def where(self, **wanted: object) -> Self:
         """Only the runs with these values."""

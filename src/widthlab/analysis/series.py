@@ -23,7 +23,7 @@ def validation_errors(runs: pd.DataFrame, by: str) -> pd.Series:
 
 def rate_sweeps(cell: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """One model's runs on one problem, in groups that differ only in rate, named by recipe."""
-    if cell.validation_rel_l2.isna().any():
+    if cell.validation_rel_l2.isna().all():
         return {}
     groups = cell.groupby(cell.training.map(recipe), sort=False)
     sweeps = {key: runs for key, runs in groups if runs.learning_rate.nunique() > 1}

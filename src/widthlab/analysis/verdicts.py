@@ -32,7 +32,7 @@ class Choice:
     width: int
     best: int
     rivals: list[int]
-    """Narrower widths that the seeds do not separate from it."""
+    """Narrower widths that are not clearly worse, and wider ones with a seed that is far better."""
 
 
 def below(these: pd.Series, those: pd.Series) -> bool:
@@ -79,6 +79,7 @@ def choose_width(runs: pd.DataFrame) -> Choice | None:
     width = errors.index[errors <= (1 + TOLERANCE) * errors.min()].min()
     seeds = {m: rows.validation_rel_l2 for m, rows in by_width(runs).items() if m in errors}
     rivals = [m for m in seeds if m < width and not below(seeds[width], seeds[m])]
+    rivals += [m for m in seeds if m > width and (1 + TOLERANCE) * seeds[m].min() < errors[width]]
     return Choice(width, errors.idxmin(), rivals)
 
 

@@ -37,6 +37,11 @@ def spread(values: pd.Series, write: Format) -> str:
     return middle if low == high else f"{middle} ({low} to {high})"
 
 
+def at_width(runs: pd.DataFrame, measure: str, write: Format) -> str:
+    """The spread of the runs of one width, and that width."""
+    return f"{spread(runs[measure], write)} at m = {runs.width.iloc[0]}"
+
+
 def listed(values: Iterable[object]) -> str:
     """Each distinct value once, in order of appearance."""
     return ", ".join(dict.fromkeys(map(str, values)))

@@ -6,30 +6,35 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from widthlab.analysis.results import Results
 from widthlab.analysis.wording import divergences, model_title, scientific
-from widthlab.figures.panels import band, diverged_keys, finish, log_ticks, panel_grid, width_keys
+from widthlab.figures.panels import (
+    band,
+    diverged_keys,
+    finish,
+    log_ticks,
+    panel_grid,
+    step_axis,
+    width_keys,
+)
 from widthlab.figures.style import width_colours
 
 _HEADROOM = 100  # how far above the first losses the axis follows a run that blows up
 
 
 def losses(results: Results) -> Figure:
-    """One model and variant: a panel per problem, in the paper's order."""
-    order = {"Antiderivative": 0, "DiffusionReaction": 1, "Burgers": 2}
-    names = sorted(set(results.runs.problem))
-    names.sort(key=lambda name: order.get(results.problems.kind[name], len(order)))
-    panels = {results.title(name): results.where(problem=name).runs for name in names}
-    return _loss_panels(results, panels, "", sharey=False)
+    """One model and variant: a panel per problem."""
+    panels = {
+        results.title(name): results.where(problem=name).runs for name in results.problem_order
+    }
+    return _loss_panels(results, panels, model_title(results.runs.model.iloc[0]), sharey=False)
 
 
 def variant_losses(results: Results) -> Figure:
     """One model and problem: a panel per variant."""
     panels = dict(list(results.runs.groupby("variant", sort=False)))
-    subject = f", {results.title(results.runs.problem.iloc[0])}"
-    return _loss_panels(results, panels, subject, sharey=True)
+    return _loss_panels(results, panels, results.subject, sharey=True)
 
 
 def _loss_panels(
@@ -38,12 +43,13 @@ def _loss_panels(
     figure, panels = panel_grid(len(named), sharey=sharey)
     for axes, (title, runs) in zip(panels, named.items(), strict=True):
         limits = _limits(results.history(results.runs if sharey else runs))
-        axes.set(yscale="log", ylim=limits, title=title, xlabel="step")
+        axes.set(yscale="log", ylim=limits, title=title)
+        step_axis(axes)
         _curves(axes, results, runs)
     for axes in panels[::3]:
         axes.set_ylabel("training loss")
     keys = width_keys(results) + diverged_keys(results)
-    title = f"{model_title(results.runs.model.iloc[0])}{subject}: median and range over seeds"
+    title = f"{subject}: median and range over seeds"
     return finish(figure, results, title, keys)
 
 
@@ -70,8 +76,6 @@ def _curves(axes: Axes, results: Results, runs: pd.DataFrame) -> None:
         note = textwrap.fill(f"diverged: {lost}", 44)
         axes.set_xlabel(f"step\n{note}")
     axes.set_xlim(0, max(training["steps"] for training in runs.training))
-    steps = MaxNLocator(4, steps=[1, 2, 5, 10], integer=True)
-    axes.xaxis.set(major_locator=steps, major_formatter="{x:,.0f}")
     axes.grid(axis="y", color="0.92", linewidth=0.6)
     axes.set_axisbelow(True)
     log_ticks(axes.yaxis, scientific)

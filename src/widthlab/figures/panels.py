@@ -47,6 +47,12 @@ def log_y(axes: Axes, write: Format) -> None:
     log_ticks(axes.yaxis, write)
 
 
+def step_axis(axes: Axes) -> None:
+    axes.set_xlabel("step")
+    ticks = MaxNLocator(4, steps=[1, 2, 5, 10], integer=True)
+    axes.xaxis.set(major_locator=ticks, major_formatter="{x:,.0f}")
+
+
 def ticks_at(axes: Axes, values: pd.Series, write: Format) -> None:
     """A log x axis with a tick at each value that was run."""
     ticks = sorted(set(values))

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from widthlab.analysis.results import Results
-from widthlab.analysis.wording import model_title, percent
+from widthlab.analysis.wording import percent
 from widthlab.figures.panels import finish
 from widthlab.figures.style import width_colours
 
@@ -85,7 +85,7 @@ def _case(results: Results, run: pd.Series, example: str, name: str) -> Case:
 
 
 def _draw(results: Results, cases: list[Case], subject: str) -> Figure:
-    run, first = results.runs.iloc[0], cases[0]
+    first = cases[0]
     channels, curves = first.values.sizes["output_channel"], len(first.places) == 1
     rows, columns = (2, len(cases)) if curves else (len(cases), 3)
     size = max(5.5, 3 * columns), 0.8 + channels * (3.2 if curves else 2.4 * rows)
@@ -103,7 +103,7 @@ def _draw(results: Results, cases: list[Case], subject: str) -> Figure:
         Line2D([], [], label="data", **_DATA_LINE),
         Line2D([], [], label="prediction", color="0.1", linestyle="--"),
     ]
-    title = [model_title(run.model), results.title(run.problem), subject]
+    title = [results.subject, subject]
     return finish(figure, results, ", ".join(title + first.values.parts), keys if curves else [])
 
 

@@ -25,7 +25,6 @@ _FAR = 30  # a baseline this many times below every run would squash them, and i
 
 def widths(results: Results, costs: tuple[str, ...] = ("width", "parameters")) -> Figure:
     """One problem: a row per measure, a column per cost, a line per model and series."""
-    problem = results.runs.problem.iloc[0]
     figure = Figure(figsize=(3.6 + 1.8 * len(costs), 5.6), layout="constrained")
     panels = figure.subplots(2, len(costs), sharex="col", sharey="row")
     keys: list[Artist] = []
@@ -41,7 +40,7 @@ def widths(results: Results, costs: tuple[str, ...] = ("width", "parameters")) -
             for row, measure in zip(panels, _MEASURES, strict=True):
                 for axes, cost in zip(row, costs, strict=True):
                     shared.over_seeds(axes, runs, cost, measure, "width", **style)
-    keys += _baselines(panels[1], results, problem)
+    keys += _baselines(panels[1], results)
     for axes, (name, write) in zip(panels[:, 0], _MEASURES.values(), strict=True):
         axes.set_ylabel(name)
         shared.log_y(axes, write)
@@ -53,7 +52,7 @@ def widths(results: Results, costs: tuple[str, ...] = ("width", "parameters")) -
             paid = results.runs[cost].clip(lower=1e-3)
             axes.set(xscale="log", xlim=(paid.min() / 1.4, paid.max() * 1.4))
             shared.log_ticks(axes.xaxis, plain if cost == "seconds" else scientific)
-    title = f"{results.title(problem)}: median and range over seeds"
+    title = f"{results.title(results.problem.name)}: median and range over seeds"
     return shared.finish(figure, results, title, keys + shared.diverged_keys(results))
 
 
@@ -73,15 +72,14 @@ def rates(results: Results) -> Figure:
     shared.log_y(panels[0], percent)
     panels[0].set_ylabel("validation error")
     keys = [*shared.width_keys(results), Line2D([], [], color="0.2", label="best rate", **ring)]
-    run = results.runs.iloc[0]
-    title = f"{model_title(run.model)}, {results.title(run.problem)}: median and range over seeds"
+    title = f"{results.subject}: median and range over seeds"
     return shared.finish(figure, results, title, keys + shared.diverged_keys(results))
 
 
-def _baselines(panels: list[Axes], results: Results, problem: str) -> list[Artist]:
+def _baselines(panels: list[Axes], results: Results) -> list[Artist]:
     keys: list[Artist] = []
     for column, (name, line) in _BASELINES.items():
-        if np.isfinite(error := results.problems[column][problem]):
+        if np.isfinite(error := results.problem[column]):
             drawn = not 0 <= _FAR * error < results.runs.test_rel_l2.min() < np.inf
             style: dict[str, Any] = {"color": "0.45", "linewidth": 1, "linestyle": line}
             for axes in panels if drawn else []:

@@ -7,9 +7,11 @@ from typing import Any
 
 from widthlab.analysis.series import recipe
 from widthlab.config.schema import Study
+from widthlab.paths import ROOT
 from widthlab.planning import grid
 from widthlab.planning.jobs import Job, Plan
 from widthlab.planning.problems import PlannedProblem
+from widthlab.report import templates_digest
 
 _SOLUTIONS = {
     ("don", "Antiderivative"): "fig05_don_antiderivative",
@@ -34,7 +36,20 @@ def plan_figures(plan: Plan, study: Study, problems: list[PlannedProblem]) -> No
     inputs = (*summary, *plan.jobs["summary"]["summary"].inputs)
     files = [f"figures/{name}.{suffix}" for name in figures for suffix in ("png", "pdf")]
     drawing_job = Job(("widthlab.figures.drawing",), {"figures": figures}, inputs)
-    plan.publish("figures", "figures", drawing_job, *files)
+    stamp = plan.publish("figures", "figures", drawing_job, *files)
+
+    claims = any((model, _kind(p)) in _SOLUTIONS for model, p in product(study.models, problems))
+    captions = {figure["drawing"]: _caption(figure["drawing"]) for figure in figures.values()}
+    settings = {"figures": figures, "captions": captions, "claims": claims}
+    inputs += (*(plan.folder / file for file in files[::2]), stamp)
+    identity = [settings, templates_digest()]
+    report = Job(("widthlab.report.width_study",), settings, inputs, identity=identity)
+    plan.publish("report", "report", report, "report.html", *["claims.md"] * claims)
+
+
+def _caption(drawing: str) -> str:
+    """`snakemake --report` and report.html show the same words."""
+    return (ROOT / "workflow" / "report" / f"{drawing}.rst").read_text(encoding="utf-8")
 
 
 def _figures(

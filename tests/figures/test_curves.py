@@ -1,0 +1,71 @@
+import matplotlib
+import numpy as np
+import pytest
+from report.summaries import NAN, results, seeds
+
+from widthlab.figures.losses import losses, variant_losses
+from widthlab.figures.style import encoded, styled, width_colours
+from widthlab.figures.widths import rates, widths
+
+
+def crosses(axes):
+    """The colours of the crosses that lie inside the panel or on its edge."""
+    found = []
+    for line in axes.lines:
+        if line.get_marker() == "x":
+            places = (line.get_transform() - axes.transAxes).transform(line.get_xydata())
+            found += [line.get_color()] * int((np.abs(places - 0.5) < 0.501).all(axis=1).sum())
+    return found
+
+
+def sweep(wide):
+    return results(
+        seeds(4, 1e-2, 0.3, variant="slow", learning_rate=1e-4),
+        seeds(16, 1e-3, 0.1, variant="slow", learning_rate=1e-4),
+        seeds(4, 1e-3, 0.2, variant="_fast"),
+        seeds(16, 1e-4, 0.05, variant="_fast", scatter=wide),
+    )
+
+
+def test_a_loss_curve_is_the_median_of_the_seeds_that_did_not_diverge():
+    axes = losses(results(seeds(4, 1e-3, scatter=(1, 2, NAN, 9)))).axes[0]
+    assert axes.lines[0].get_ydata()[-1] == pytest.approx(2e-3, rel=1e-3)
+    assert "m = 4 (1 of 4)" in axes.get_xlabel()
+    assert axes.get_ylim()[1] < 1e3
+
+
+@pytest.mark.parametrize(("drawing", "panel", "count"), [(variant_losses, 1, 2), (rates, 0, 1)])
+def test_diverged_runs_are_crosses_of_their_widths_colour(drawing, panel, count):
+    figure = drawing(sweep((1, NAN, NAN)))
+    assert crosses(figure.axes[panel]) == [width_colours([4, 16])[16]] * count
+    assert not crosses(drawing(sweep((1, 1, 1))).axes[panel])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("drawing", [losses, widths])
+def test_a_study_in_which_everything_diverged_is_drawn(drawing):
+    figure = drawing(results(seeds(4, 1, scatter=[NAN]), seeds(8, 1, scatter=[NAN])))
+    encoded(figure, dpi=30)
+    assert all(len(crosses(axes)) == 2 for axes in figure.axes)
+
+
+def test_the_ring_avoids_a_rate_at_which_a_seed_diverged():
+    lines = rates(sweep((1, 1, NAN))).axes[0].lines
+    assert [line.get_xdata()[0] for line in lines if line.get_fillstyle() == "none"] == [1e-3, 1e-4]
+
+
+def test_the_footer_says_what_was_run_and_takes_a_file_name_literally():
+    figure = losses(results(seeds(4, 1e-3, problem="p"), source=r"file $\oops{$.npz"))
+    encoded(figure, dpi=30)
+    footer = " ".join(figure.get_supxlabel().split())
+    assert all(part in footer for part in ("invented", "DON 80,000", r"p (file $\oops{$.npz)"))
+
+
+def test_a_users_matplotlibrc_changes_no_byte():
+    def drawn():
+        with styled():
+            return encoded(losses(results(seeds(4, 1e-3))), "pdf")
+
+    with matplotlib.rc_context({"font.size": 20, "savefig.bbox": "tight"}):
+        customised = drawn()
+    assert customised == drawn()

@@ -1,0 +1,106 @@
+"""Predictions are drawn from real evaluation files, for every layout of outputs."""
+
+import numpy as np
+import pytest
+import synthetic
+from matplotlib.collections import PathCollection, QuadMesh
+
+from widthlab import store
+from widthlab.analysis.results import Results
+from widthlab.analysis.summary import summarise
+from widthlab.evaluation.baselines import baselines
+from widthlab.evaluation.held_out import evaluate
+from widthlab.figures.solutions import solutions, typical_and_worst
+from widthlab.figures.style import encoded
+from widthlab.training.loop import train
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning:matplotlib")
+
+
+def evaluated(folder, dataset, widths=(3,), **keys):
+    data, files = folder / "data.nc", [folder / f"{width}.nc" for width in widths]
+    store.write(dataset, data, "data")
+    for width, file in zip(widths, files, strict=True):
+        run = synthetic.run(width=width, steps=3, log_every=1, **keys)
+        store.write(train(run, data, str(file.with_suffix(".saved")), "cpu", []), file, "run")
+    store.write(evaluate(data, files, str(folder / "kept"), ""), folder / "e.nc", "evaluation")
+    store.write(baselines(data), folder / "b.nc", "baselines")
+    return Results.of(summarise(folder, "t", {"default": ["e.nc"]}, {"p": "b.nc"}), folder)
+
+
+def first_test_function(dataset):
+    return dataset.isel(sample=dataset.is_test.values.argmax())
+
+
+def drawn(results, drawing=solutions):
+    figure = drawing(results)
+    encoded(figure, dpi=30)
+    return figure
+
+
+@pytest.mark.parametrize(
+    ("widths", "shown"), [((10, 50, 100, 200, 500), [10, 50, 500]), ((2, 3, 4, 5, 6), [2, 4, 6])]
+)
+def test_curves_show_the_first_test_function_at_three_widths(tmp_path, widths, shown):
+    dataset = synthetic.noise()
+    panels = drawn(evaluated(tmp_path, dataset, widths, depth=1)).axes
+    assert [int(axes.get_title().split(",")[0].split()[-1]) for axes in panels[:3]] == shown
+    data, prediction = (line.get_ydata() for line in panels[2].lines)
+    np.testing.assert_array_equal(data, first_test_function(dataset).s)
+    np.testing.assert_allclose(panels[5].lines[-1].get_ydata(), data - prediction)
+
+
+@pytest.mark.parametrize(
+    ("layout", "picture", "labels"),
+    [
+        ({"times": 4}, lambda s: s, ("x", "t")),
+        ({"grid": (5, 4), "gaps": 0.3}, lambda s: s.T, ("x", "y")),
+        ({"grid": (5, 4), "times": 3}, lambda s: s[-1].T, ("x", "y")),
+        (
+            {"grid": (5, 4), "input_grid": (6,), "channels": (2, 2)},
+            lambda s: s[..., 1].T,
+            ("x", "y"),
+        ),
+    ],
+    ids=["trajectory", "masked plane", "plane in time", "channels on another grid"],
+)
+def test_fields_are_the_right_way_round_and_share_their_scales(tmp_path, layout, picture, labels):
+    dataset = synthetic.noise(**layout)
+    figure = drawn(evaluated(tmp_path, dataset, (2, 3)))
+    panels = [axes for axes in figure.axes if axes.get_title()]
+    meshes = [axes.findobj(QuadMesh)[0] for axes in panels]
+    data, prediction, difference = (mesh.get_array().filled(np.nan) for mesh in meshes[-3:])
+    np.testing.assert_array_equal(data, picture(first_test_function(dataset).s.values))
+    np.testing.assert_allclose(difference, data - prediction)
+    np.testing.assert_array_equal(np.isnan(prediction), np.isnan(data))
+    assert (panels[-3].get_xlabel(), panels[-3].get_ylabel()) == labels
+    assert len({meshes[place].get_clim() for place in (-6, -5, -3, -2)}) == 1
+    assert meshes[-4].get_clim() == meshes[-1].get_clim()
+
+
+def test_each_channel_of_a_masked_curve_gets_its_panels(tmp_path):
+    dataset = synthetic.noise(channels=(1, 5), gaps=0.3)
+    figure = drawn(evaluated(tmp_path, dataset))
+    expected = first_test_function(dataset).s.values[:, :4].T
+    np.testing.assert_array_equal([a.lines[0].get_ydata() for a in figure.axes[::2]], expected)
+    assert "4 of 5 channels" in figure.legends[0].get_title().get_text()
+
+
+@pytest.mark.parametrize("axes", [1, 2])
+def test_scattered_outputs_are_drawn_at_their_locations(tmp_path, axes):
+    dataset = synthetic.scattered().isel(axis=slice(axes))
+    results, function = evaluated(tmp_path, dataset), first_test_function(dataset)
+    panel = drawn(results).axes[0]
+    if axes == 1:
+        points = panel.lines[0].get_xydata()
+    else:
+        (dots,) = panel.findobj(PathCollection)
+        points = np.c_[dots.get_offsets(), dots.get_array()]
+    assert sorted(points.tolist()) == sorted(np.c_[function.location, function.s].tolist())
+    assert "worst" in " ".join(a.get_title() for a in drawn(results, typical_and_worst).axes)
+
+
+@pytest.mark.parametrize("times", [0, 3])
+def test_a_diverged_run_keeps_its_panel(tmp_path, times):
+    results = evaluated(tmp_path, synthetic.noise(times=times), optimiser="gd", learning_rate=1e20)
+    assert any("3, diverged" in axes.get_title() for axes in drawn(results).axes)

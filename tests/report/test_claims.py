@@ -1,0 +1,103 @@
+import json
+
+import pytest
+from report.summaries import NAN, results, seeds
+
+from widthlab.analysis.claims import judge_claims
+
+YES, NO, NOT_RUN = "reproduced", "not reproduced", "not run"
+LOWER = "DON on antiderivative: wider reaches a lower"
+
+
+def row(words, *groups, **facts):
+    table = judge_claims(results(*groups, **facts))
+    (found,) = table[table.Claim.str.contains(words, regex=False)].itertuples()
+    return found
+
+
+def test_results_that_match_the_paper_reproduce_every_claim():
+    widest = {
+        "don": {"antiderivative": 1e-12, "diffusion_reaction": 1e-4, "burgers": 1e-3},
+        "fno": {"antiderivative": 1e-5, "diffusion_reaction": 1e-7, "burgers": 1e-6},
+    }
+    groups = []
+    for model, losses in widest.items():
+        for problem, loss in losses.items():
+            cell, pace = {"model": model, "problem": problem}, {"don": 4000, "fno": 1000}[model]
+            groups += [seeds(10, 1e-2, 0.1, pace=8000, **cell)]
+            groups += [seeds(500, loss, 0.005, pace=pace, **cell)]
+    assert judge_claims(results(*groups)).Verdict.tolist() == [YES] * 26
+
+
+def test_results_on_which_width_has_no_effect_reproduce_none():
+    problems = ("antiderivative", "diffusion_reaction", "burgers")
+    cells = [{"model": m, "problem": p} for m in ("don", "fno") for p in problems]
+    groups = [seeds(width, 1e-2, **cell) for cell in cells for width in (10, 500)]
+    assert judge_claims(results(*groups)).Verdict.tolist() == [NO] * 26
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"steps": 79_000},
+        {"batch_size": 100},
+        {"learning_rate": 2e-3},
+        {"parametrisation": "mup"},
+        {"schedule": "cosine"},
+        {"points": "all"},
+        {"depth": 4},
+    ],
+    ids=str,
+)
+def test_other_training_settings_are_not_run_but_still_measured(change):
+    found = row(LOWER, seeds(10, 1e-2, **change), seeds(50, 1e-3, **change))
+    assert found.Verdict == NOT_RUN
+    assert found.Runs == f"m = 10, 50; seeds 0, 1, 2. Needs the paper's {next(iter(change))}."
+    assert "10⁻³ (9.7×10⁻⁴ to 10⁻³) at m = 50" in found.Measured
+
+
+def test_other_sizes_are_not_run():
+    groups = seeds(10, 1e-2), seeds(50, 1e-3)
+    assert row(LOWER, *groups).Verdict == YES
+    assert "samples" in row(LOWER, *groups, training_functions=400).Runs
+    assert "grid" in row(LOWER, *groups, constants=json.dumps({"x": 32, "length_scale": 0.2})).Runs
+
+
+@pytest.mark.parametrize(("source", "verdict"), [("file b.mat", YES), ("generated", NOT_RUN)])
+def test_the_burgers_file_counts_although_functions_are_held_out_of_it(source, verdict):
+    groups = seeds(10, 1e-2, problem="burgers"), seeds(50, 1e-3, problem="burgers")
+    words = "DON on Burgers: wider reaches"
+    assert row(words, *groups, training_functions=1648, source=source).Verdict == verdict
+
+
+@pytest.mark.parametrize("widths", [[10], [2, 4], [4, 10], [500, 1000]], ids=str)
+def test_a_claim_about_width_needs_two_of_the_papers(widths):
+    assert row(LOWER, *(seeds(width, 1 / width) for width in widths)).Verdict == NOT_RUN
+
+
+@pytest.mark.parametrize(
+    ("width", "loss", "verdict"),
+    [(200, 9e-12, YES), (200, 2e-11, NO), (200, 5e-14, NO), (100, 1e-12, NOT_RUN)],
+)
+def test_an_absolute_loss_needs_a_wide_network_and_the_right_magnitude(width, loss, verdict):
+    assert row("around 10⁻¹²", seeds(width, loss)).Verdict == verdict
+
+
+def test_a_lower_loss_reached_more_slowly_is_not_faster():
+    groups = seeds(10, 1e-2, pace=1000), seeds(50, 1e-3, pace=5000)
+    assert row(LOWER, *groups).Verdict == YES
+    assert row("DON on antiderivative: wider converges", *groups).Verdict == NO
+
+
+def test_a_diverged_wide_run_does_not_reproduce():
+    assert row(LOWER, seeds(10, 1e-2), seeds(50, 1e-3, scatter=(1, 1, NAN))).Verdict == NO
+
+
+def test_the_variant_with_the_papers_settings_is_judged():
+    decayed = [seeds(m, 1 / m, variant="decayed", schedule="cosine") for m in (10, 50)]
+    found = row(LOWER, *decayed, *(seeds(m, 1e-3, variant="as_written") for m in (10, 50)))
+    assert (found.Verdict, found.Runs) == (NO, "m = 10, 50; seeds 0, 1, 2; variant as_written.")
+
+
+def test_a_problem_is_known_by_its_kind_and_an_absent_one_is_not_run():
+    assert row(LOWER, seeds(10, 1e-2), seeds(50, 1e-3), kind="OwnFile").Verdict == NOT_RUN
