@@ -13,6 +13,7 @@ dependencies:
   - pandas==3.0.6
   - platformdirs==4.13.0
   - pooch==1.9.0
+  - psutil==7.2.2
   - pydantic==2.14.1
   - python==3.11.17
   - pytorch==2.13.0

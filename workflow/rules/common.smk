@@ -1,5 +1,6 @@
-"""Give every rule the same way to look its job up and to run it."""
+# Give every rule the same way to look its job up and to run it.
 
+import re
 import sys
 from pathlib import Path
 
@@ -8,7 +9,6 @@ from snakemake.settings.types import DeploymentMethod
 from widthlab.paths import ROOT, package_alone
 
 RESULTS = PLAN.folder
-OUT = str(RESULTS)
 COMMAND = "{params.script:q} {params.order:q} --log {log:q} --inputs {input:q} --outputs {output:q}"
 CONDA = str(ROOT / "envs" / "widthlab.yaml")
 
@@ -58,3 +58,15 @@ def resource(rule, name):
     return lambda wildcards, attempt=1: job(rule, wildcards).resources[name] * (
         attempt if name in ("mem_mb", "runtime") else 1
     )
+
+
+def figure_files():
+    """Each figure as a PNG, which `snakemake --report` shows with its caption, and as a PDF."""
+    for name, figure in PLAN.jobs["figures"]["figures"].settings["figures"].items():
+        yield report(
+            f"{RESULTS}/figures/{name}.png",
+            caption=f"../report/{figure['drawing']}.rst",
+            category="The paper's figures" if re.match(r"fig\d", name) else "Other figures",
+            labels={"figure": name},
+        )
+        yield f"{RESULTS}/figures/{name}.pdf"

@@ -1,4 +1,4 @@
-"""Each problem's data set. Data comes first, so that a bad file stops the study early."""
+# Each problem's data set. Data comes first, so that a bad file stops the study early.
 
 
 rule download:
@@ -7,8 +7,8 @@ rule download:
         touch(RESULTS / "data/versions/{name}.fetched"),
     log:
         RESULTS / "logs/download/{name}.log",
-    localrule: True
     priority: 2
+    localrule: True
     conda:
         CONDA
     resources:

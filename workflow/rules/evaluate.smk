@@ -1,4 +1,4 @@
-"""Held-out errors, baselines and the summary table."""
+# Held-out errors, baselines and the summary table.
 
 
 rule evaluate:

@@ -1,4 +1,4 @@
-"""Plan the study, and see to it that a cluster job, which reads this again, plans the same."""
+# Plan the study, and see to it that a cluster job, which reads this again, plans the same.
 
 import contextlib
 import io
@@ -36,23 +36,28 @@ def frozen_copy(configfile):
 
 
 def planned_study():
-    if workflow.is_main_process:
-        entries = shipped_config()
-        update_config(entries, config)
-        limit = workflow.global_resources.get("gpu")
-        request = {"entries": entries, "cluster": on_cluster(), "gpus": limit and limit.value}
-        os.environ[REQUEST] = json.dumps(request, default=str)
-        if request["cluster"]:
-            # Each job opens the --configfile again, and would fail on one that is half edited.
-            settings = workflow.config_settings
-            settings.configfiles = [frozen_copy(file) for file in settings.configfiles]
-    try:
+    if not workflow.is_main_process:
         return plan_study(**json.loads(os.environ[REQUEST]))
-    except WidthlabError as error:
-        sys.exit(f"widthlab: {error}")
+    entries = shipped_config()
+    update_config(entries, config)
+    entries = json.loads(json.dumps(entries, default=str))  # as a job will get them
+    limit = workflow.global_resources.get("gpu")
+    where = {"cluster": on_cluster(), "gpus": limit and limit.value}
+    planned = plan_study(entries, **where)
+    # To settle `study: auto` for itself, a job would read the shipped config again.
+    entries["study"] = planned.plan.study
+    os.environ[REQUEST] = json.dumps({"entries": entries, **where})
+    if where["cluster"]:
+        # Each job opens the --configfile again, and would fail on one that is half edited.
+        settings = workflow.config_settings
+        settings.configfiles = [frozen_copy(file) for file in settings.configfiles]
+    return planned
 
 
-STUDY = planned_study()
+try:
+    STUDY = planned_study()
+except WidthlabError as error:
+    sys.exit(f"widthlab: {error}")
 PLAN = STUDY.plan
 
 if workflow.is_main_process:

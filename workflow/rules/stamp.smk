@@ -1,4 +1,4 @@
-"""Outputs of fixed name cannot carry a fingerprint, so an empty input carries it for them."""
+# Outputs of fixed name cannot carry a fingerprint, so an empty input carries it for them.
 
 
 rule stamp:

@@ -1,4 +1,4 @@
-"""One job per run. Its checkpoint is no declared output, so Snakemake never deletes it."""
+# One job per run. Its checkpoint is no declared output, so Snakemake never deletes it.
 
 
 rule train:
