@@ -54,6 +54,16 @@ def test_the_ring_avoids_a_rate_at_which_a_seed_diverged():
     assert [line.get_xdata()[0] for line in lines if line.get_fillstyle() == "none"] == [1e-3, 1e-4]
 
 
+def test_panels_that_share_a_scale_all_fit_on_it():
+    groups = [
+        seeds(4, 1, error, variant=f"{kind}{rate}", parametrisation=kind, learning_rate=rate)
+        for kind, error in (("paper", 0.5), ("mup", 0.001))
+        for rate in (0.1, 0.2)
+    ]
+    low, high = rates(results(*groups)).axes[1].get_ylim()
+    assert low < 0.001 < 0.5 < high
+
+
 def test_the_footer_says_what_was_run_and_takes_a_file_name_literally():
     figure = losses(results(seeds(4, 1e-3, problem="p"), source=r"file $\oops{$.npz"))
     encoded(figure, dpi=30)

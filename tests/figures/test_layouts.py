@@ -80,6 +80,7 @@ def test_fields_are_the_right_way_round_and_share_their_scales(tmp_path, layout,
 
 def test_each_channel_of_a_masked_curve_gets_its_panels(tmp_path):
     dataset = synthetic.noise(channels=(1, 5), gaps=0.3)
+    dataset.s.values[dataset.is_test.values.argmax(), :, 2] = np.nan
     figure = drawn(evaluated(tmp_path, dataset))
     expected = first_test_function(dataset).s.values[:, :4].T
     np.testing.assert_array_equal([a.lines[0].get_ydata() for a in figure.axes[::2]], expected)

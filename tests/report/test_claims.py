@@ -1,9 +1,15 @@
 import json
 
+import pandas as pd
 import pytest
 from report.summaries import NAN, results, seeds
 
+from widthlab import store
 from widthlab.analysis.claims import judge_claims
+from widthlab.analysis.paper_settings import departures
+from widthlab.evaluation.baselines import baselines
+from widthlab.planning.study import plan_study
+from widthlab.problems.build import make_data
 
 YES, NO, NOT_RUN = "reproduced", "not reproduced", "not run"
 LOWER = "DON on antiderivative: wider reaches a lower"
@@ -54,6 +60,20 @@ def test_other_training_settings_are_not_run_but_still_measured(change):
     assert found.Verdict == NOT_RUN
     assert found.Runs == f"m = 10, 50; seeds 0, 1, 2. Needs the paper's {next(iter(change))}."
     assert "10⁻³ (9.7×10⁻⁴ to 10⁻³) at m = 50" in found.Measured
+
+
+def test_the_default_settings_count_as_the_papers(tmp_path):
+    problems = {"antiderivative": {}, "diffusion_reaction": {}, "burgers": {"source": "generate"}}
+    config = {"study": "t", "device": "cpu", "studies": {"t": {"problems": problems}}}
+    jobs, facts = plan_study(config).plan.jobs, {}
+    for name, job in jobs["data"].items():
+        problem, settings = job.settings["problem"], job.settings["settings"]
+        few = {"samples": 4, "validation_samples": 0, "test_samples": 1}
+        store.write(make_data(problem, settings | few), tmp_path / name, "data")
+        found = {key: value.item() for key, value in baselines(tmp_path / name).items()}
+        facts[name.split("-")[0]] = pd.Series(found | {"training_functions": settings["samples"]})
+    runs = [pd.Series(job.settings) for job in jobs["train"].values()]
+    assert [departures(run, facts[run.problem]) for run in runs] == [[]] * 90
 
 
 def test_other_sizes_are_not_run():

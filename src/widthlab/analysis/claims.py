@@ -11,17 +11,15 @@ import pandas as pd
 from widthlab.analysis import paper_settings as paper
 from widthlab.analysis.results import PROBLEM_TITLES, Results
 from widthlab.analysis.verdicts import below, ends
-from widthlab.analysis.wording import at_width, listed, percent, plain, scientific, spread
+from widthlab.analysis.wording import OUTCOMES, at_width, listed, plain, scientific, spread
 
 WIDER = 200
 """From this width on, a network is one of the paper's "wider" ones."""
 _AROUND = 10  # "around" a power of ten is within this factor of it
 _ACCURATE = 0.01  # an error that a plot of the solution does not show
 _LEVEL = 2  # convergence is timed to this multiple of the higher of two final losses
-_MEASURES = {
-    "tail_loss": ("loss", scientific),
+_MEASURES = OUTCOMES | {
     "steps_to_level": ("steps to a common loss", lambda n: plain(n) if n < np.inf else "never"),
-    "test_rel_l2": ("test error", percent),
 }
 Cell = tuple[str, str]
 """A model and a kind of problem."""
@@ -128,7 +126,7 @@ def _is_around(loss: float, runs: pd.DataFrame) -> Finding:
     wide = ends(runs)[1]
     lowest = f"lowest logged {scientific(wide.min_loss.min())}"
     holds = loss / _AROUND <= wide.tail_loss.median() <= loss * _AROUND
-    return holds, f"loss {_at_width('tail_loss', wide)}; {lowest}"
+    return holds, f"training loss {_at_width('tail_loss', wide)}; {lowest}"
 
 
 def _is_accurate(runs: pd.DataFrame) -> Finding:

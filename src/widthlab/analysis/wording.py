@@ -16,6 +16,8 @@ def scientific(value: float) -> str:
     if not np.isfinite(value) or value == 0:
         return {np.inf: "diverged", 0: "0"}.get(value, "none")
     mantissa, exponent = f"{value:.1e}".split("e")
+    if int(exponent) == 0:
+        return f"{float(mantissa):g}"
     power = "10" + str(int(exponent)).translate(_SUPERSCRIPTS)
     return power if float(mantissa) == 1 else f"{float(mantissa):g}×{power}"
 
@@ -29,6 +31,10 @@ def plain(value: float) -> str:
 
 def percent(fraction: float) -> str:
     return plain(100 * fraction) + "%" * bool(np.isfinite(fraction))
+
+
+OUTCOMES = {"tail_loss": ("training loss", scientific), "test_rel_l2": ("test error", percent)}
+"""The two things that width may improve: each one's name, and how it is written."""
 
 
 def spread(values: pd.Series, write: Format) -> str:

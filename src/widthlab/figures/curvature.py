@@ -4,7 +4,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from widthlab.analysis.results import Results
-from widthlab.analysis.wording import scientific
+from widthlab.analysis.wording import plain
 from widthlab.figures import panels as shared
 from widthlab.figures.style import width_colours
 
@@ -29,7 +29,7 @@ def curvature(results: Results) -> Figure:
         axes.set_title(title)
         shared.step_axis(axes)
     for axes in panels[:2]:
-        shared.log_y(axes, scientific)
+        shared.log_y(axes, plain)
     keys = shared.width_keys(results)
     if (results.history(results.runs, "hessian_converged") == 0).any(axis=None):
         keys.append(

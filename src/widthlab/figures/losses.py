@@ -1,7 +1,5 @@
 """Training loss against steps: the paper's figures 1 and 2."""
 
-import textwrap
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -73,8 +71,7 @@ def _curves(axes: Axes, results: Results, runs: pd.DataFrame) -> None:
             axes.plot(curve, ":", color=colours[width], linewidth=0.9)
             axes.plot(run.steps, curve[run.steps], "x", color=colours[width], clip_on=False)
     if lost := divergences(runs):
-        note = textwrap.fill(f"diverged: {lost}", 44)
-        axes.set_xlabel(f"step\n{note}")
+        axes.set_xlabel("step\ndiverged: " + lost.replace(", ", ",\n"))
     axes.set_xlim(0, max(training["steps"] for training in runs.training))
     axes.grid(axis="y", color="0.92", linewidth=0.6)
     axes.set_axisbelow(True)

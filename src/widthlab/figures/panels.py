@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import ceil
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,8 @@ from widthlab.analysis.results import Results
 from widthlab.analysis.wording import Format, listed, model_title
 from widthlab.figures.style import add_footer, width_colours
 
+_ROUND = [1, 2, 5, 10]
+
 
 def panel_grid(count: int, columns: int = 3, sharey: bool = False) -> tuple[Figure, list[Axes]]:
     """`count` panels, in rows of at most `columns`."""
@@ -29,27 +32,30 @@ def panel_grid(count: int, columns: int = 3, sharey: bool = False) -> tuple[Figu
 
 
 def log_ticks(axis: Axis, write: Format) -> None:
-    """Label a log axis whose limits are final, however few decades it spans."""
+    """Label a log axis whose limits are final, and about a factor of two or more apart."""
     decades = np.ptp(np.log10(axis.get_view_interval()))
     multiples = (1,) if decades > 2 else (1, 3) if decades > 1.5 else (1, 2, 5)
-    locator = LogLocator(subs=multiples, numticks=8) if decades > 0.8 else MaxNLocator(4)
+    even = MaxNLocator(4, steps=_ROUND)
+    locator = LogLocator(subs=multiples, numticks=8) if decades > 0.8 else even
     axis.set(major_locator=locator, minor_locator=NullLocator())
     axis.set_major_formatter(lambda value, _: write(value))
 
 
 def log_y(axes: Axes, write: Format) -> None:
     """A log y axis around what was drawn, which is nothing where every run diverged."""
-    lowest, highest = axes.dataLim.minposy, axes.dataLim.y1
+    drawn = [sharing.dataLim for sharing in axes.get_shared_y_axes().get_siblings(axes)]
+    lowest, highest = min(box.minposy for box in drawn), max(box.y1 for box in drawn)
     if not lowest <= highest:
         lowest = highest = 1
-    margin = max(highest / lowest, 4) ** 0.08
+    ratio = highest / lowest
+    margin = max(ratio**0.08, (2 / ratio) ** 0.5)
     axes.set(ylim=(lowest / margin, highest * margin), yscale="log")
     log_ticks(axes.yaxis, write)
 
 
 def step_axis(axes: Axes) -> None:
     axes.set_xlabel("step")
-    ticks = MaxNLocator(4, steps=[1, 2, 5, 10], integer=True)
+    ticks = MaxNLocator(4, steps=_ROUND, integer=True)
     axes.xaxis.set(major_locator=ticks, major_formatter="{x:,.0f}")
 
 
@@ -61,14 +67,14 @@ def ticks_at(axes: Axes, values: pd.Series, write: Format) -> None:
     axes.xaxis.set_minor_locator(NullLocator())
 
 
-def band(axes: Axes, history: pd.DataFrame, colour: str, **style: object) -> None:
+def band(axes: Axes, history: pd.DataFrame, colour: str, **style: Any) -> None:
     """The median over the columns of `history`, and their range."""
     low, high = history.min(axis=1), history.max(axis=1)
     axes.fill_between(history.index, low, high, color=colour, alpha=0.2, linewidth=0)
     axes.plot(history.index, history.median(axis=1), color=colour, **style)
 
 
-def over_seeds(axes: Axes, runs: pd.DataFrame, x: str, y: str, by: str, **style: object) -> None:
+def over_seeds(axes: Axes, runs: pd.DataFrame, x: str, y: str, by: str, **style: Any) -> None:
     """Per value of `by`, the median and range of `y`; a cross on the top edge if any diverged."""
     places = runs.groupby(by)[x].median()
     values = runs[y].where(~runs.diverged).groupby(runs[by])
@@ -78,8 +84,8 @@ def over_seeds(axes: Axes, runs: pd.DataFrame, x: str, y: str, by: str, **style:
     if len(lost := places[runs.groupby(by).diverged.any()]):
         # Each series gets its own height, so that no cross hides another.
         height = 1 - 0.045 * sum(line.get_marker() == "x" for line in axes.lines)
-        edge = {"transform": axes.get_xaxis_transform(), "clip_on": False, "color": style["color"]}
-        axes.plot(lost, [height] * len(lost), "x", **edge)
+        heights, edge = [height] * len(lost), axes.get_xaxis_transform()
+        axes.plot(lost, heights, "x", color=style["color"], transform=edge, clip_on=False)
 
 
 def width_keys(results: Results) -> list[Artist]:

@@ -112,4 +112,5 @@ def _network(axes: Axes, centre: Point) -> None:
     ]
     links = [link for pair in pairwise(layers) for link in product(*pair)]
     axes.add_collection(LineCollection(links, colors="0.55", linewidths=0.4))
-    axes.scatter(*np.concatenate(layers).T, s=85, c="white", edgecolors=_INK, lw=0.8, zorder=3)
+    neurons = np.concatenate(layers)
+    axes.scatter(neurons[:, 0], neurons[:, 1], s=85, c="white", edgecolors=_INK, lw=0.8, zorder=3)

@@ -160,7 +160,8 @@ def _ranges(cases: list[Case]) -> tuple[float, float, float]:
     """The lowest and highest value and the largest difference, which no diverged run stretches."""
     sound = [case.values for case in cases if not case.diverged]
     shown = [case.values.s for case in cases] + [values.prediction for values in sound]
-    low, high = min(float(v.min()) for v in shown), max(float(v.max()) for v in shown)
+    pooled = pd.Series(np.concatenate(shown, axis=None))
+    low, high = np.nan_to_num([pooled.min(), pooled.max()])  # a whole channel may be masked
     if low == high:
         low, high = low - 1, high + 1
     misfit = max((float(abs(values.difference).max()) for values in sound), default=0)

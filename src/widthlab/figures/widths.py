@@ -11,12 +11,11 @@ from matplotlib.lines import Line2D
 
 from widthlab.analysis.results import Results
 from widthlab.analysis.series import at_best_rates, rate_sweeps, width_series
-from widthlab.analysis.wording import model_title, percent, plain, scientific
+from widthlab.analysis.wording import OUTCOMES, model_title, percent, plain, scientific
 from widthlab.figures import panels as shared
 from widthlab.figures.style import width_colours
 
 _COSTS = {"width": "width $m$", "parameters": "parameters", "seconds": "seconds of training"}
-_MEASURES = {"tail_loss": ("training loss", scientific), "test_rel_l2": ("test error", percent)}
 _BASELINES = {"mean_rel_l2": ("mean predictor", ":"), "linear_rel_l2": ("least squares", "-.")}
 _OKABE_ITO = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 _SHAPES = [("o", "-"), ("s", "--"), ("^", ":"), ("D", "-.")]
@@ -37,11 +36,11 @@ def widths(results: Results, costs: tuple[str, ...] = ("width", "parameters")) -
                 colours[coloured] = next(palette)
             style: dict[str, Any] = {"color": colours[coloured], "marker": marker, "ls": line}
             keys.append(Line2D([], [], label=label, markersize=4, **style))
-            for row, measure in zip(panels, _MEASURES, strict=True):
+            for row, measure in zip(panels, OUTCOMES, strict=True):
                 for axes, cost in zip(row, costs, strict=True):
                     shared.over_seeds(axes, runs, cost, measure, "width", **style)
     keys += _baselines(panels[1], results)
-    for axes, (name, write) in zip(panels[:, 0], _MEASURES.values(), strict=True):
+    for axes, (name, write) in zip(panels[:, 0], OUTCOMES.values(), strict=True):
         axes.set_ylabel(name)
         shared.log_y(axes, write)
     figure.align_ylabels()

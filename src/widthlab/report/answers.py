@@ -9,9 +9,16 @@ from widthlab.analysis import verdicts
 from widthlab.analysis.results import Results
 from widthlab.analysis.series import rate_sweeps, width_series
 from widthlab.analysis.verdicts import TOLERANCE, Choice, Effect
-from widthlab.analysis.wording import at_width, divergences, listed, percent, scientific, spread
+from widthlab.analysis.wording import (
+    OUTCOMES,
+    at_width,
+    divergences,
+    listed,
+    percent,
+    scientific,
+    spread,
+)
 
-_MEASURES = {"tail_loss": ("training loss", scientific), "test_rel_l2": ("test error", percent)}
 _EMPTY_GAIN = "A lower training loss did not give a measurably better operator"
 Sentence = tuple[str, str]
 """What is concluded, and the evidence."""
@@ -38,7 +45,7 @@ def answer(results: Results) -> Answer:
     choice = verdicts.choose_width(runs)
     chosen = runs[runs.width == (choice.width if choice else runs.width.max())]
     sentences = [_best_series(ranking, name, problem)] if len(series) > 1 else []
-    sentences += [_effect(runs, measure) for measure in _MEASURES]
+    sentences += [_effect(runs, measure) for measure in OUTCOMES]
     sentences.append(_choice(runs, choice, problem))
     if name in (sweeps := rate_sweeps(results.runs)):
         sentences.append(_rates(runs, sweeps[name]))
@@ -56,7 +63,7 @@ def answer(results: Results) -> Answer:
 
 
 def _effect(runs: pd.DataFrame, measure: str) -> Sentence:
-    (name, write), effect = _MEASURES[measure], verdicts.effect(runs, measure)
+    (name, write), effect = OUTCOMES[measure], verdicts.effect(runs, measure)
     verdict = {
         Effect.LOWER: f"Wider lowered the {name}:",
         Effect.HIGHER: f"Wider raised the {name}:",
@@ -133,7 +140,7 @@ def _empty_gain(settings: dict[str, pd.DataFrame]) -> list[Sentence]:
         return []
     loss, error = (
         " to ".join(write(settings[key][measure].median()) for key in pair)
-        for measure, (_, write) in _MEASURES.items()
+        for measure, (_, write) in OUTCOMES.items()
     )
     change = f"the loss fell from {loss}, and the test error went from {error}."
     return [(f"{_EMPTY_GAIN}:", f"from {pair[0]} to {pair[1]} {change}")]
@@ -161,7 +168,7 @@ def _rates(runs: pd.DataFrame, sweep: pd.DataFrame) -> Sentence:
 
 def _row(runs: pd.DataFrame) -> dict[str, str]:
     row = {}
-    for measure, (name, _) in _MEASURES.items():
+    for measure, (name, _) in OUTCOMES.items():
         effect = verdicts.effect(runs, measure)
         told = effect in (Effect.LOWER, Effect.HIGHER)
         row[f"Wider: {name}"] = str(effect) if told else "cannot tell"

@@ -86,7 +86,7 @@ def training(results: Results) -> tuple[str, pd.DataFrame]:
     same = keys.nunique() == 1
     names = pd.DataFrame(_names(results, run) for _, run in cells.iterrows())
     shared = listed(f"{key}: {value}" for key, value in keys.iloc[0][same].items())
-    return shared, names.join(keys.loc[:, ~same])
+    return shared, pd.DataFrame() if same.all() else names.join(keys.loc[:, ~same])
 
 
 def _names(results: Results, run: pd.Series) -> dict[str, object]:
