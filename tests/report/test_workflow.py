@@ -25,7 +25,7 @@ def figure_names(**keys):
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     root = tmp_path_factory.mktemp("checkout")
-    for part in ("src", "workflow", "config", "envs"):
+    for part in ("src", "workflow", "config", "envs", "profiles"):
         shutil.copytree(ROOT / part, root / part)
     shutil.copy(ROOT / "Snakefile", root)
     study = Study(tmp_path_factory.mktemp("study"), root, curvature_steps=[0, 20])
