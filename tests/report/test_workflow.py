@@ -71,6 +71,13 @@ def test_a_second_call_runs_nothing_and_new_plotting_code_only_redraws(study):
     assert set(pending) - {"stamp", "study", "all"} == {"figures", "report"}
 
 
+def test_another_width_reaches_the_figures_and_the_report(study):
+    study.change(widths=[4, 5])
+    pending = study.pending()
+    study.change(widths=[4])
+    assert [pending[rule] for rule in ("train", "summary", "figures", "report")] == [1, 1, 1, 1]
+
+
 def test_a_redraw_gives_the_same_bytes_and_drops_only_its_own_old_figures(study, tmp_path):
     copy = shutil.copytree(study.out, tmp_path / "t")
     figures = planned().jobs["figures"]["figures"].settings["figures"]
