@@ -1,4 +1,4 @@
-"""From the same weights, each peer computes widthlab's function, and its training lowers the loss."""
+"""From the same weights each peer computes widthlab's function; its training lowers the loss."""
 
 import pkgutil
 

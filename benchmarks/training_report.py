@@ -39,7 +39,8 @@ def _means(peers):
             np.exp(np.log(cells.ratio).mean()),
             (cells.peak_mb_ours > cells.peak_mb).sum(),
         )
-        yield f"| {threads} | {peer} | {len(cells)} | {mean:.1f}× | {cells.ratio.min():.2f}× | {heavier} |"
+        least = cells.ratio.min()
+        yield f"| {threads} | {peer} | {len(cells)} | {mean:.1f}× | {least:.2f}× | {heavier} |"
 
 
 def _cells(peers):

@@ -21,13 +21,35 @@ studies:
     widths: [4, 16, 48]
     seeds: [0, 1, 2]
     log_every: 10
-    learning_rate: 3e-3
-    don: {steps: 3000, batch_size: 200}
-    fno: {steps: 600, batch_size: 20, modes: 8}
+    don: {steps: 3000, batch_size: 200, learning_rate: 3e-3}
+    fno: {steps: 2000, batch_size: 32, learning_rate: 5e-3, modes: 8}
     problems:
-      antiderivative: {samples: 400, validation_samples: 50, test_samples: 50, grid: 32}
+      antiderivative: {samples: 1000, validation_samples: 50, test_samples: 50, grid: 32, points: 8}
       diffusion_reaction: {samples: 400, validation_samples: 50, test_samples: 50, grid: 32, times: 20}
       burgers: {source: generate, samples: 400, validation_samples: 50, test_samples: 50, grid: 64}
+
+  # Does the effect of width survive other rates, schedules, optimisers and parametrisations?
+  # Sized for a CPU; with a GPU, raise steps and samples and add the other model and problems.
+  controls:
+    models: [don]
+    widths: [10, 50, 500]
+    seeds: [0, 1, 2]
+    steps: 1000
+    log_every: 10
+    problems:
+      antiderivative: {samples: 200, validation_samples: 100, test_samples: 100, grid: 32, points: all}
+    variants:
+      paper: {}
+      paper_1e-2: {learning_rate: 1e-2}
+      paper_1e-1: {learning_rate: 1e-1}
+      standard_1e-4: {parametrisation: standard, learning_rate: 1e-4}
+      standard: {parametrisation: standard}
+      standard_1e-2: {parametrisation: standard, learning_rate: 1e-2}
+      mup: {parametrisation: mup}
+      mup_1e-2: {parametrisation: mup, learning_rate: 1e-2}
+      mup_1e-1: {parametrisation: mup, learning_rate: 1e-1}
+      decayed: {learning_rate: 1e-2, schedule: exponential, final_rate: 1e-2}
+      gd: {optimiser: gd, learning_rate: 1e-2}
 
   # The paper's theorems, measured on the networks that they describe. docs/theory.md lists the keys.
   theory:

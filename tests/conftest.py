@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -24,3 +25,10 @@ def one_thread_and_a_private_cache(tmp_path_factory):
         patch.setenv("WIDTHLAB_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("OMP_NUM_THREADS", "1")
         yield
+
+
+@pytest.fixture(autouse=True)
+def ordinary_floats():
+    """Training flushes denormals for its whole process, which Hypothesis will not work under."""
+    yield
+    torch.set_flush_denormal(False)

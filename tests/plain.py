@@ -35,6 +35,8 @@ class Plain:
     def don(self, inputs):
         domain = self.trainer.domain
         y, channels = torch.tensor(domain.unit_locations()), domain.output_channels
+        waves = [torch.cos(torch.pi * k * y) / k for k in range(1, self.settings.frequencies + 1)]
+        y = torch.hstack([y, *waves])
         if channels > 1:
             y = torch.cat(
                 [torch.hstack([y, hot.expand(len(y), -1)]) for hot in torch.eye(channels)]

@@ -35,7 +35,7 @@ class RunningJob:
 
 @contextmanager
 def current_job() -> Iterator[RunningJob]:
-    """Read the command line. What the block prints goes to the log; errors go to the terminal too."""
+    """Read the command line. What the block prints goes to the log, and errors to stderr too."""
     parser = argparse.ArgumentParser()
     parser.add_argument("order", type=json.loads)
     parser.add_argument("--log", type=Path)

@@ -102,6 +102,7 @@ def test_activations(model, activation):
             "padding": st.sampled_from([0, 0.3]),
             "depth": st.integers(1, 3),
             "basis": st.sampled_from([None, 3]),
+            "frequencies": st.sampled_from([0, 2]),
             "width": st.sampled_from([3, 40]),
             "parametrisation": st.sampled_from(["paper", "standard", "mup"]),
             "rows": st.sampled_from([None, 5]),

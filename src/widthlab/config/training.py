@@ -33,6 +33,7 @@ class Training(Settings):
     activation: Annotated[Activation, AnyCase] = "selu"
     depth: Annotated[Count, Field(le=64)] | None = None
     basis: Width | None = None
+    frequencies: Annotated[Natural, Field(le=256)] = 0
     modes: Annotated[Count, Field(le=4096)] = 16
     padding: Annotated[Real, Field(ge=0, le=1)] = 0.0
 

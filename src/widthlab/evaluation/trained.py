@@ -102,7 +102,7 @@ class TrainedOperator:
                 f"{one}{sizes}, or a stack of them along a first axis."
             )
         if not np.isfinite(u).all():
-            raise WidthlabError("u holds values that are not finite.")
+            raise WidthlabError("u holds values that are not finite; outside a domain, use 0.")
         stack = u.reshape(-1, *tail[: len(grid)], channels)
         return np.ascontiguousarray(np.moveaxis(stack, -1, 1)), u.ndim == len(one)
 

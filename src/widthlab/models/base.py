@@ -60,7 +60,7 @@ class Operator(nn.Module, ABC):
 def build(run: Run, domain: Domain) -> Operator:
     """Make a run's model on the CPU. The weights depend on nothing but the run's settings."""
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(run.seed)
+        torch.default_generator.manual_seed(run.seed)
         model = pkgutil.resolve_name(OWN_MODEL if run.factory else MODELS[run.model])(run, domain)
     model.aim(domain)
     return model

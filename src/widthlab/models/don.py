@@ -58,14 +58,17 @@ class DeepONet(Operator):
     def __init__(self, run: Run, domain: Domain) -> None:
         super().__init__()
         channels = domain.output_channels
-        self.width = run.width
+        self.width, self.frequencies = run.width, run.training.frequencies
+        coordinates = domain.bounds.shape[1] * (1 + self.frequencies)
         self.branch = Tower(prod(domain.input_shape), run)
-        self.trunk = Tower(domain.bounds.shape[1] + (channels if channels > 1 else 0), run)
+        self.trunk = Tower(coordinates + (channels if channels > 1 else 0), run)
         self.bias = nn.Parameter(torch.zeros(1))
         self.scale = basis_multiplier(run.training.parametrisation, run.training.basis or run.width)
 
     def aim(self, domain: Domain) -> None:
         locations, channels = domain.unit_locations(), domain.output_channels
+        waves = (np.cos(np.pi * k * locations) / k for k in range(1, self.frequencies + 1))
+        locations = np.hstack([locations, *waves])
         if channels > 1:  # the trunk is told the channel as further, one-hot coordinates
             one_hot = np.repeat(np.eye(channels), len(locations), axis=0)
             locations = np.hstack([np.tile(locations, (channels, 1)), one_hot])

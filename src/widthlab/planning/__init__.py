@@ -1,1 +1,1 @@
-"""From a config to the jobs that give its results. Nothing here needs Snakemake or torch."""
+"""From a config to the jobs that give its results. Nothing here needs Snakemake."""

@@ -15,6 +15,7 @@ _ARCHITECTURE = {
     "activation": ("don", "fno"),
     "depth": ("don", "fno"),
     "basis": ("don",),
+    "frequencies": ("don",),
     "modes": ("fno",),
     "padding": ("fno",),
 }

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from widthlab.datasets.layout import Sizes
 from widthlab.fingerprint import code_digest, digest
 
 
@@ -46,12 +47,16 @@ class Plan:
     folder: Path
     jobs: dict[str, dict[str, Job]] = field(default_factory=lambda: defaultdict(dict))
     targets: list[Path] = field(default_factory=list)
+    outputs: dict[tuple[str, str], Path] = field(default_factory=dict)
+    """By rule and name, the file whose presence shows that a job is done."""
+    sizes: dict[str, Sizes] = field(default_factory=dict)
 
     def add(self, rule: str, folder: str, stem: str, job: Job, suffix: str = ".nc") -> Path:
         """Plan a job that writes `<folder>/<stem>-<fingerprint><suffix>`, and return that path."""
         name = f"{stem}-{job.fingerprint}"
         self.jobs[rule][name] = job
-        return self.folder / folder / f"{name}{suffix}"
+        self.outputs[rule, name] = self.folder / folder / f"{name}{suffix}"
+        return self.outputs[rule, name]
 
     def publish(self, rule: str, name: str, job: Job, *outputs: str) -> Path:
         """Plan a job whose outputs have fixed names, and return its stamp.
@@ -61,7 +66,8 @@ class Plan:
         """
         self.jobs[rule][name] = job
         self.targets += [self.folder / output for output in outputs]
-        return self.stamp(rule, name)
+        self.outputs[rule, name] = self.stamp(rule, name)
+        return self.outputs[rule, name]
 
     def stamp(self, rule: str, name: str) -> Path:
         return self.folder / ".stamps" / rule / name / self.jobs[rule][name].fingerprint

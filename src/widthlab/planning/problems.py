@@ -64,6 +64,7 @@ def plan_problem(plan: Plan, name: str, entry: dict[str, Any]) -> PlannedProblem
     )
     if getattr(settings, "mirrors", None):
         job = replace(job, inputs=(plan.add("download", "data/versions", name, job, ".fetched"),))
+    plan.sizes[name] = sizes
     data = plan.add("data", "data/versions", name, job)
     plan.publish("link_data", name, Job((), {}, (data,)), f"data/{name}.nc")
     return PlannedProblem(name, settings, validated(Overrides, training, where), sizes, data)

@@ -63,6 +63,10 @@ def _plan_cell(
         for width in study.widths
         for seed in study.seeds
     ]
+    if own:
+        from widthlab.training.rehearsal import try_out  # only such a study waits for torch
+
+        try_out(runs[0], problem.sizes)
     files = [_plan_run(plan, run, code, problem, hardware) for run in runs]
     evaluating = "widthlab.evaluation.held_out"
     place = f"{model}/{problem.name}"

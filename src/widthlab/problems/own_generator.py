@@ -59,10 +59,10 @@ class OwnGenerator(Drawn):
         if (
             not isinstance(made, Mapping)
             or not set(made) <= {"input", "output", *_GRIDS}
-            or any(np.shape(made.get(name))[:1] != (count,) for name in ("input", "output"))
+            or any(np.shape(made.get(name, ()))[:1] != (count,) for name in ("input", "output"))
         ):
             raise WidthlabError(
                 f"{self.generator} should return a mapping with `input` and `output`, each with "
-                f"the {count} functions asked for on its first axis, and may add {', '.join(_GRIDS)}."
+                f"the {count} functions on its first axis, and may add {', '.join(_GRIDS)}."
             )
         return {name: np.asarray(array) for name, array in made.items()}

@@ -68,7 +68,7 @@ def _advance(trainer: Trainer, history: History, save: Callable[[], None]) -> No
         save()
     if stop:
         raise WidthlabError(
-            f"{trainer.run.label} stopped at step {history.step}; the same command goes on from there."
+            f"{trainer.run.label} stopped at step {history.step}; the same command resumes it."
         )
 
 

@@ -25,6 +25,7 @@ class Trainer:
         normalise = run.training.normalise
         self.scalings = Scaling.of(data.inputs, normalise), Scaling.of(data.outputs, normalise)
         self.model = build(run, self.domain).to(device)
+        torch.manual_seed(run.seed + 2**31)  # for what a user's model draws as it trains
         self.optimiser = Optimiser(self.model, run.training.optimiser)
         self.data = observe(data, self.scalings, self.domain, self.model, run)
         self.tf32 = device.type == "cuda" and run.training.precision == "auto"
@@ -57,7 +58,7 @@ class Trainer:
 
     @torch.no_grad()
     def update(self, rows: Rows, measure: bool) -> Float[Tensor, ""] | None:
-        """One update on the batch's mean squared error, which is returned if it is to be measured."""
+        """One update on the batch's mean squared error, which `measure` asks to have returned."""
         self.optimiser.gradient.zero_()
         errors = []
         for part in self.micro_batches(rows):

@@ -1,0 +1,19 @@
+# The part of the paper's study that two cores can finish; docs/reproduction.md has its results.
+#   snakemake --cores all --configfile config/reference.yaml --config study=reference_don
+studies:
+  reference_don:
+    models: [don]
+    widths: [10, 50]
+    seeds: [0, 1, 2]
+    problems:
+      antiderivative: {}
+      diffusion_reaction: {}
+      burgers: {source: generate}
+  reference_fno:
+    models: [fno]
+    widths: [10]
+    seeds: [0]
+    problems:
+      antiderivative: {steps: 20000}
+      diffusion_reaction: {steps: 4000}
+      burgers: {source: generate, steps: 20000}

@@ -1,0 +1,147 @@
+"""`widthlab.load`, and the numbers that evaluation reports."""
+
+import numpy as np
+import pytest
+import synthetic
+import torch
+from plain import Plain
+from studies import ROOT
+
+import widthlab
+from widthlab import WidthlabError, store
+from widthlab.evaluation.baselines import baselines
+from widthlab.evaluation.held_out import evaluate
+from widthlab.problems.antiderivative import Antiderivative
+from widthlab.problems.burgers import Burgers
+from widthlab.training.loop import train
+
+
+@pytest.fixture
+def trained(tmp_path):
+    def trained(dataset, *arguments, **keys):
+        data, file = tmp_path / "data.nc", tmp_path / "run.nc"
+        store.write(dataset.assign_attrs(digest="0"), data, "data")
+        run = synthetic.run(*arguments, **{"steps": 10, "log_every": 1} | keys)
+        store.write(train(run, data, str(tmp_path / "checkpoint.nc"), "cpu", []), file, "run")
+        return file, evaluate(data, [file], str(tmp_path / "kept"), "0").isel(run=0)
+
+    return trained
+
+
+@pytest.mark.parametrize("model", ["don", "fno"])
+@pytest.mark.parametrize(
+    "layout",
+    [{}, {"times": 3, "channels": (2, 3)}, {"grid": (5, 6), "input_grid": (7, 4), "gaps": 0.2}],
+    ids=str,
+)
+def test_reported_numbers_follow_from_the_loaded_operator_in_the_datas_units(
+    trained, model, layout
+):
+    dataset = synthetic.noise(**layout)
+    dataset["s"] = 300 + dataset.s * (np.array([1, 50, 9]) if "channels" in layout else 40)
+    file, row = trained(dataset, model, normalise=True)
+    operator = widthlab.load(file)
+    prediction, truth = operator(dataset.u), dataset.s.values
+    np.testing.assert_allclose(operator(dataset.u[3]), prediction[3], rtol=1e-5)
+    assert float(row.train_loss) == pytest.approx(np.nanmean((prediction - truth)[:7] ** 2), 1e-4)
+    assert float(row.loss[-1]) == pytest.approx(float(row.train_loss), rel=0.05)
+    errors = [
+        np.sqrt(np.nansum((p - s) ** 2) / np.nansum(s**2))
+        for p, s in zip(prediction, truth, strict=True)
+    ]
+    assert float(row.validation_rel_l2) == pytest.approx(np.mean(errors[7:9]), rel=1e-4)
+    assert float(row.test_rel_l2) == pytest.approx(np.mean(errors[9:]), rel=1e-4)
+    assert float(row.tail_loss) == pytest.approx(float(row.loss[-2:].mean()))
+    worst = 9 + np.argmax(errors[9:])
+    np.testing.assert_allclose(row.prediction.sel(example="worst"), prediction[worst], rtol=1e-5)
+
+
+def test_a_don_answers_at_any_location(trained):
+    dataset = synthetic.noise(times=3)
+    operator = widthlab.load(trained(dataset)[0])
+    t, x = dataset.t.values, dataset.x.values
+    answers = operator(dataset.u[0], at=[[t[1], x[4]], [t[1], x[4] + 1e-4], [2.5, 1.234]])
+    np.testing.assert_allclose(answers[:2], operator(dataset.u[0])[1, 4], atol=1e-3)
+    assert answers[0] != answers[1] != answers[2]
+
+
+def test_a_don_learns_from_scattered_points(trained):
+    dataset = synthetic.scattered(2)
+    file, row = trained(dataset)
+    operator = widthlab.load(file)
+    np.testing.assert_allclose(
+        operator(dataset.u[9], at=dataset.location[9]), row.prediction[0], atol=1e-5
+    )
+    with pytest.raises(WidthlabError, match="`at`"):
+        operator(dataset.u[0])
+
+
+def test_an_fno_answers_at_any_resolution(trained):
+    def data(grid):
+        return Burgers(
+            source="generate", samples=96, validation_samples=0, test_samples=8, grid=grid
+        )
+
+    keys = {"steps": 500, "batch_size": 16, "learning_rate": 0.03, "schedule": "cosine", "modes": 8}
+    file, row = trained(data(64).build(), "fno", 8, activation="gelu", **keys)
+    assert row.test_rel_l2 < 0.1
+    for grid in (12, 33, 256):
+        other = data(grid).build().isel(sample=slice(-8, None))
+        for answer in (widthlab.load(file)(other.u), widthlab.load(file)(other.u, grid=other.x)):
+            error = np.linalg.norm(answer - other.s, axis=1) / np.linalg.norm(other.s, axis=1)
+            assert error.mean() < (0.2 if grid < 16 else 1.3 * row.test_rel_l2)
+
+
+def test_stored_weights_are_the_plain_models(trained):
+    dataset = synthetic.noise()
+    trainer = synthetic.trainer(dataset, "fno", log_every=1)
+    synthetic.losses(trainer, 10)
+    with torch.no_grad():
+        expected = Plain(trainer)(dataset.u.values[:, None])
+    np.testing.assert_allclose(
+        widthlab.load(trained(dataset, "fno")[0])(dataset.u), expected, atol=1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    ("model", "u", "keys", "message"),
+    [
+        ("don", np.zeros(13), {}, r"shape \(13,\).*shape \(12,\)"),
+        ("don", np.zeros((12, 5)), {}, r"shape \(12, 5\)"),
+        ("fno", np.zeros((2, 3, 12)), {}, "any resolution"),
+        ("don", np.full(12, np.nan), {}, "not finite"),
+        ("don", np.zeros(12), {"at": np.zeros((3, 2))}, r"\(points, 1\)"),
+        ("fno", np.zeros(12), {"at": [0.5]}, "Only a DON"),
+        ("fno", np.zeros(12), {"grid": np.arange(5)}, "grid should be"),
+    ],
+)
+def test_a_wrong_shape_gets_a_clear_error(trained, model, u, keys, message):
+    with pytest.raises(WidthlabError, match=message):
+        widthlab.load(trained(synthetic.noise(), model)[0])(u, **keys)
+
+
+def test_loading_runs_no_code_that_the_caller_did_not_name(trained):
+    factory = f"{ROOT / 'examples' / 'residual_mlp.py'}:build"
+    file, row = trained(synthetic.noise(), "own", factory=factory)
+    with pytest.raises(WidthlabError, match="pass factory="):
+        widthlab.load(file)
+    np.testing.assert_allclose(widthlab.load(file, factory)(row.u), row.prediction, atol=1e-6)
+
+
+def test_a_loss_that_climbs_back_above_a_constants_is_diverged(trained):
+    dataset = Antiderivative(samples=50, grid=16).build()
+    row = trained(dataset, "don", 64, parametrisation="standard", learning_rate=0.3, steps=20)[1]
+    assert np.isfinite(row.tail_loss)
+    assert row.status == "diverged"
+
+
+def test_baselines(tmp_path):
+    dataset = (
+        Antiderivative(samples=100, grid=32).build().assign_attrs(kind="", checks="[]", digest="0")
+    )
+    store.write(dataset, tmp_path / "data.nc", "data")
+    found = baselines(tmp_path / "data.nc")
+    test = dataset.s.values[-200:]
+    misfit = np.linalg.norm(test - dataset.s.values[:100].mean(0), axis=1)
+    assert float(found.mean_rel_l2) == pytest.approx((misfit / np.linalg.norm(test, axis=1)).mean())
+    assert found.linear_rel_l2 < 1e-4  # the operator is linear

@@ -1,0 +1,154 @@
+from itertools import islice
+
+import numpy as np
+import pytest
+import synthetic
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from plain import Plain
+from synthetic import losses, noise
+
+from widthlab.config.training import Training
+from widthlab.datasets.functions import Scaling
+from widthlab.training.observations import batches
+from widthlab.training.optimiser import Optimiser, learning_rate
+
+CPU = torch.device("cpu")
+
+
+@pytest.mark.parametrize("optimiser", ["adam", "gd"])
+@pytest.mark.parametrize("model", ["don", "fno"])
+def test_twenty_steps_equal_torchs_optimiser_on_the_plain_model(model, optimiser):
+    dataset = noise()
+    keys = {"schedule": "exponential", "final_rate": 0.1, "steps": 20, "learning_rate": 0.01}
+    trainer = synthetic.trainer(dataset, model, optimiser=optimiser, log_every=1, **keys)
+    plain = Plain(trainer)
+    method = {"adam": torch.optim.Adam, "gd": torch.optim.SGD}[optimiser]
+    theirs = method(plain.weights.values(), lr=0.01)
+    schedule = torch.optim.lr_scheduler.ExponentialLR(theirs, 0.1 ** (1 / 20))
+    expected = []
+    for _ in range(20):
+        theirs.zero_grad()
+        loss = (
+            (plain(dataset.u.values[:7, None]) - torch.tensor(dataset.s.values[:7])).square().mean()
+        )
+        loss.backward()
+        theirs.step()
+        schedule.step()
+        expected.append(loss.item())
+    np.testing.assert_allclose(losses(trainer, 20), expected, rtol=1e-4)
+
+
+def test_complex_weights_get_the_update_of_their_parts():
+    start = torch.randn(3, 2, generator=torch.manual_seed(0))
+    model = torch.nn.ParameterList([torch.ones(1), torch.view_as_complex(start.clone())])
+    parts = start.clone().requires_grad_()
+    ours, theirs = Optimiser(model, "adam"), torch.optim.Adam([parts], lr=0.1)
+    ours.rate.fill_(0.1)
+    for _ in range(5):
+        ours.gradient.zero_()
+        theirs.zero_grad()
+        for weight in (model[1], torch.view_as_complex(parts)):
+            (weight**2 - 1j).abs().sum().backward()
+        ours.update()
+        theirs.step()
+    torch.testing.assert_close(torch.view_as_real(model[1]), parts)
+    assert ours.parameter_count == 7
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+@pytest.mark.parametrize("keys", [{}, {"batch_size": 3}, {"points": 1}, {"points": 4}])
+@pytest.mark.parametrize("model", ["don", "fno"])
+def test_graph_replay_gives_the_losses_of_plain_stepping(model, keys):
+    keys = keys | {"device": "cuda", "log_every": 1, "schedule": "cosine", "steps": 80}
+    replayed, plain = (
+        losses(synthetic.trainer(noise(gaps=0.1), model, **keys), 80, replay=replay)
+        for replay in (True, False)
+    )
+    np.testing.assert_allclose(replayed, plain, rtol=1e-4)
+
+
+@given(total=st.integers(2, 50), share=st.floats(0, 0.99), start=st.integers(0, 100))
+def test_batches_are_drawn_without_replacement_and_resume_anywhere(total, share, start):
+    size = max(1, int(share * total))
+    drawn = torch.stack(list(islice(batches(total, size, 0, 0, CPU), 200)))
+    assert drawn.shape == (200, size)
+    epoch = drawn[: total // size].flatten()
+    assert len(epoch.unique()) == len(epoch)
+    assert torch.equal(
+        torch.stack(list(islice(batches(total, size, 0, start, CPU), 99))),
+        drawn[start : start + 99],
+    )
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"seed": 1},
+        {"batch_size": 3},
+        {"points": 2},
+        {"optimiser": "gd"},
+        {"learning_rate": 0.01},
+        {"schedule": "cosine"},
+        {"normalise": True},
+        {"parametrisation": "mup"},
+        {"activation": "gelu"},
+        {"depth": 2},
+        {"modes": 2},
+        {"padding": 0.5},
+    ],
+    ids=str,
+)
+def test_the_same_settings_give_the_same_bits_and_every_setting_acts(change):
+    def trained(**keys):
+        return losses(synthetic.trainer(noise(), "fno", log_every=1, steps=5, **keys), 5)
+
+    assert trained(**change) == trained(**change) != trained()
+
+
+def test_schedules_end_at_the_final_rate():
+    for schedule, halfway in (("exponential", 0.1), ("cosine", 0.505)):
+        settings = Training(learning_rate=1, schedule=schedule, final_rate=0.01, steps=10)
+        rates = [learning_rate(settings, step) for step in (0, 5, 10)]
+        np.testing.assert_allclose(rates, [1, halfway, 0.01])
+
+
+def test_a_constant_channel_gives_no_nan():
+    dataset = noise(channels=(2, 2))
+    dataset.u[..., 0], dataset.s[..., 1] = 0.1, 7.3
+    assert np.isfinite(losses(synthetic.trainer(dataset, normalise=True, log_every=1), 3)).all()
+    assert Scaling.of(np.full((4, 1, 3), 0.1, np.float32), True).spread == [1]
+
+
+def test_statistics_come_from_training_functions_only():
+    dataset = noise()
+    dataset.s[7:] += 1000
+    scaling = synthetic.trainer(dataset, normalise=True).scalings[1]
+    assert scaling.mean == pytest.approx(float(dataset.s[:7].mean()), abs=1e-6)
+
+
+def test_functions_are_not_tiled_per_point():
+    data = synthetic.trainer(noise((500,), samples=40), points=400).data
+    assert data.encoded.shape == (40, 500)
+    assert data.values.numel() == data.points.numel() == 40 * 400
+
+
+def test_the_papers_largest_run_is_split_to_fit_a_small_card():
+    """Counts the tensors alive at the peak of one pass, for a few functions, and scales that up."""
+    dataset = noise((100,), times=100, samples=40)
+    trainer = synthetic.trainer(dataset, "fno", 500)
+
+    def peak(rows):
+        trainer.micro_batch = rows
+        with torch.profiler.profile(profile_memory=True) as profile:
+            trainer.update(slice(0, rows), True)
+        events = profile.profiler.kineto_results.events()
+        changes = sorted((e.start_ns(), e.nbytes()) for e in events if e.name() == "[memory]")
+        return np.cumsum([change for _, change in changes]).max()
+
+    per_row = (peak(40) - peak(20)) / 20
+    rows = trainer.model.rows_at_once(None, int(0.45 * 8e9), on_cpu=False)
+    weights, data = 5 * 4 * trainer.optimiser.parameter_count, 4 * 5000 * 100 * 103
+    assert 500 < rows < 4000
+    assert 1e9 < rows * per_row + weights + data < 6e9
