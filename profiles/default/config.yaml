@@ -1,4 +1,4 @@
 # Snakemake applies this to every call, beside any --profile.
-rerun-triggers: [mtime]  # settings and code count through the fingerprints in file names
-rerun-incomplete: true   # a killed run goes on from its checkpoint
-scheduler: greedy        # the default solver takes longer than a small job
+rerun-triggers: [mtime, input]  # settings and code count through the fingerprints in file names
+rerun-incomplete: true          # a killed run goes on from its checkpoint
+scheduler: greedy               # the default solver takes longer than a small job

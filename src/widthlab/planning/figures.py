@@ -44,9 +44,7 @@ def plan_figures(plan: Plan, study: Study, problems: list[PlannedProblem]) -> No
     inputs += (*(plan.folder / file for file in files[::2]), stamp)
     identity = [settings, templates_digest()]
     report = Job(("widthlab.report.width_study",), settings, inputs, identity=identity)
-    report_stamp = plan.publish("report", "report", report, "report.html", *["claims.md"] * claims)
-    # Snakemake does not make a missing input of outputs that exist, unless it is a target itself.
-    plan.targets += [stamp, report_stamp]
+    plan.publish("report", "report", report, "report.html", *["claims.md"] * claims)
 
 
 def _caption(drawing: str) -> str:

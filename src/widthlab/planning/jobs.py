@@ -46,10 +46,16 @@ class Plan:
     study: str
     folder: Path
     jobs: dict[str, dict[str, Job]] = field(default_factory=lambda: defaultdict(dict))
-    targets: list[Path] = field(default_factory=list)
+    published: list[Path] = field(default_factory=list)
     outputs: dict[tuple[str, str], Path] = field(default_factory=dict)
     """By rule and name, the file whose presence shows that a job is done."""
     sizes: dict[str, Sizes] = field(default_factory=dict)
+
+    @property
+    def targets(self) -> list[Path]:
+        """Snakemake leaves a missing input of an existing output alone, so all are named."""
+        kept = [path for (rule, _), path in self.outputs.items() if rule != "download"]
+        return self.published + kept
 
     def add(self, rule: str, folder: str, stem: str, job: Job, suffix: str = ".nc") -> Path:
         """Plan a job that writes `<folder>/<stem>-<fingerprint><suffix>`, and return that path."""
@@ -65,7 +71,7 @@ class Plan:
         predecessor. A later job that reads the outputs lists the stamp among its own inputs.
         """
         self.jobs[rule][name] = job
-        self.targets += [self.folder / output for output in outputs]
+        self.published += [self.folder / output for output in outputs]
         self.outputs[rule, name] = self.stamp(rule, name)
         return self.outputs[rule, name]
 
