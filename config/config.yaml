@@ -51,6 +51,27 @@ studies:
       decayed: {learning_rate: 1e-2, schedule: exponential, final_rate: 1e-2}
       gd: {optimiser: gd, learning_rate: 1e-2}
 
+  # Not the paper's experiment but the lowest errors: settings chosen on validation functions.
+  best:
+    models: [don, fno]
+    widths: [64]
+    seeds: [0]
+    points: all
+    normalise: true
+    parametrisation: mup
+    activation: gelu
+    schedule: cosine
+    learning_rate: 1e-2
+    don: {steps: 40000, batch_size: 100, depth: 1, frequencies: 32}
+    fno: {steps: 5000, batch_size: 16, padding: 0.125}
+    problems:
+      antiderivative: {samples: 10000}
+      diffusion_reaction: {don: {steps: 30000, learning_rate: 4e-2}}
+      burgers:
+        source: generate
+        don: {depth: 3}
+        fno: {steps: 40000, activation: silu, modes: 32, padding: 0}
+
   # The paper's theorems, measured on the networks that they describe. docs/theory.md lists the keys.
   theory:
     kind: theory

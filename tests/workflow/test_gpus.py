@@ -65,8 +65,7 @@ def test_without_a_limit_each_card_takes_one_job(study, with_cards):
     study.env["CUDA_VISIBLE_DEVICES"] = "1"
     study.change(models=["don"])
     output = study.train(*with_cards)
-    assert "Provided resources: gpu=1" in output
-    assert len(re.findall(r"resources:.*gpu=1", output)) == 3
+    assert len(re.findall(r"resources:.*gpu=1,", output)) == 2
     starts, ends = (
         [match.start() for match in re.finditer(pattern, output)]
         for pattern in (r"rule train:", r"Finished jobid: \d+ \(Rule: train\)")

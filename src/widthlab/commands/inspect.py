@@ -22,8 +22,12 @@ TRAINING = {
     "seeds": [0, 1, 2],
     "steps": 1000,
     "batch_size": 32,
-    "learning_rate": 0.003,
-    "schedule": "exponential",
+    "parametrisation": "mup",  # under which one learning rate suits every width
+    "activation": "gelu",
+    "learning_rate": 0.02,
+    "schedule": "cosine",
+    "don": {"frequencies": 8},
+    "fno": {"modes": 8, "padding": 0.125},
 }
 # A first study should take minutes, so larger data is thinned to these sizes.
 MOST_FUNCTIONS = {"samples": 2000, "validation_samples": 200, "test_samples": 1000}

@@ -40,7 +40,8 @@ def _state(result: Path, checkpoint: Path, log: Path) -> tuple[str, int, float |
                 loss = run.attrs["train_loss"]
                 return "done" if math.isfinite(loss) else "diverged", run.attrs["steps"], loss, ""
         if _is_held(checkpoint.with_suffix(".lock")):
-            return "running", *(last_reported(log) or (0, None, ""))
+            reported = last_reported(log)
+            return ("running", *reported) if reported else ("running", 0, None, "")
         if checkpoint.exists():
             with store.opened(checkpoint, "checkpoint") as saved:
                 loss = float(saved.loss[-1]) if saved.sizes["step"] else None

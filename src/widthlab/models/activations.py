@@ -14,13 +14,15 @@ aten = torch.ops.aten
 _elu_backward = aten.elu_backward.grad_input
 _SELU_ALPHA = 1.6732632423543772
 _SELU_SCALE = 1.0507009873554805
+# As tensors, since torch would otherwise convert each number at every call.
+_ONE, _LOG2_E, _SCALE = torch.tensor([1, log2(e), _SELU_SCALE], dtype=torch.float32, device="cpu")
 
 
 def _selu(z: Tensor) -> tuple[Tensor, Pullback]:
-    if z.is_cpu and z.numel() > 2**15 and not torch.is_grad_enabled():
+    if z.numel() > 2**13 and z.is_cpu and not torch.is_grad_enabled():
         # The CPU's own kernel calls expm1, which is several times slower than exp2.
-        below = z.clamp(max=0).mul_(log2(e)).exp2_().sub_(1)
-        y = z.relu_().add_(below, alpha=_SELU_ALPHA).mul_(_SELU_SCALE)
+        below = z.clamp(max=0).mul_(_LOG2_E).exp2_().sub_(_ONE)
+        y = z.relu_().add_(below, alpha=_SELU_ALPHA).mul_(_SCALE)
     else:
         y = torch.selu_(z)
     return y, lambda g: _elu_backward(g, _SELU_ALPHA, _SELU_SCALE, 1, True, y, grad_input=g)

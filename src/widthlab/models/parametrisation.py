@@ -30,12 +30,14 @@ def initial_weight(
             return torch.rand(shape) / fan_in**2, 1.0
         return (2 * torch.rand(shape) - 1) / sqrt(fan_in), 1.0
     weight = torch.randn(shape)
-    if role == "spectral":
-        weight /= sqrt(2)  # the real and imaginary parts share a variance of 1
     if kind == "paper":
+        if role == "spectral":
+            weight /= sqrt(2)  # the real and imaginary parts share a variance of 1
         if role == "basis":
             weight /= weight.norm(dim=-1, keepdim=True)
         return weight, 1 / sqrt(fan_in)
+    if role == "spectral":
+        weight.zero_()  # μP allows it, and random ones take thousands of steps to unlearn
     multiplier = 1.0 if role == "input" else MUP_BASE_WIDTH / fan_in
     deviation = sqrt(MUP_BASE_WIDTH) / fan_in if role == "output" else 1 / sqrt(fan_in)
     return weight * (deviation / multiplier), multiplier
