@@ -30,6 +30,7 @@ bench: .venv-bench/installed
 	.venv-bench/bin/pytest benchmarks
 	.venv-bench/bin/python benchmarks/training.py --out benchmarks/results
 	.venv-bench/bin/python benchmarks/eigenvalue.py --out benchmarks/results
+	.venv-bench/bin/python benchmarks/stages.py
 
 .venv/installed: envs/requirements.txt
 .venv-bench/installed: envs/benchmarks.txt

@@ -22,7 +22,7 @@ studies:
     seeds: [0, 1, 2]
     log_every: 10
     don: {steps: 3000, batch_size: 200, learning_rate: 3e-3}
-    fno: {steps: 2000, batch_size: 32, learning_rate: 5e-3, modes: 8}
+    fno: {steps: 3000, batch_size: 32, learning_rate: 1.5e-3, modes: 8}
     problems:
       antiderivative: {samples: 1000, validation_samples: 50, test_samples: 50, grid: 32, points: 8}
       diffusion_reaction: {samples: 400, validation_samples: 50, test_samples: 50, grid: 32, times: 20}

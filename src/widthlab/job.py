@@ -57,6 +57,8 @@ def current_job() -> Iterator[RunningJob]:
             print(error, file=sys.stderr)
             print(error)
             sys.exit(1)
+        except KeyboardInterrupt:
+            sys.exit(130)
         except Exception:
             traceback.print_exc(file=log)
             raise
