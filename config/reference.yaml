@@ -14,6 +14,6 @@ studies:
     widths: [10]
     seeds: [0]
     problems:
-      antiderivative: {steps: 20000}
-      diffusion_reaction: {steps: 4000}
+      antiderivative: {steps: 8000}
+      diffusion_reaction: {steps: 2000}
       burgers: {source: generate, steps: 20000}

@@ -4,7 +4,7 @@ from report.summaries import NAN, results, seeds
 from widthlab.report.answers import answer
 
 WIDE_SCATTER = (0.5, 1, 2)
-EMPTY_GAIN = "did not give a measurably better operator"
+EMPTY_GAIN = "did not give a much better operator"
 
 
 def said(*groups, **facts):

@@ -22,6 +22,7 @@ TRAINING = {
     "seeds": [0, 1, 2],
     "steps": 1000,
     "batch_size": 32,
+    "log_every": 10,
     "parametrisation": "mup",  # under which one learning rate suits every width
     "activation": "gelu",
     "learning_rate": 0.02,

@@ -19,7 +19,7 @@ from widthlab.analysis.wording import (
     spread,
 )
 
-_EMPTY_GAIN = "A lower training loss did not give a measurably better operator"
+_EMPTY_GAIN = "A lower training loss did not give a much better operator"
 Sentence = tuple[str, str]
 """What is concluded, and the evidence."""
 
@@ -177,7 +177,7 @@ def _row(runs: pd.DataFrame) -> dict[str, str]:
         width = f"cannot tell ({choice.width}?)" if _doubt(runs, choice) else str(choice.width)
         error = percent(runs.test_rel_l2[runs.width == choice.width].median())
     pair = verdicts.empty_gain(verdicts.by_width(runs))
-    notes = ["m = {} to {}: lower loss, no clearly better operator".format(*pair)] if pair else []
+    notes = ["m = {} to {}: lower loss, but not a much better operator".format(*pair)] if pair else []
     notes += [f"diverged at {divergences(runs)}"] * bool(runs.diverged.any())
     row |= {f"Narrowest within {TOLERANCE:.0%}": width, "Its test error": error}
     return row | {"Notes": "; ".join(notes)}
