@@ -21,7 +21,7 @@ STAGES = {
     "figures": [],
 }
 PROBLEMS = {"antiderivative": {}, "diffusion_reaction": {}, "burgers": {"source": "generate"}}
-PAPER = {"steps": 1, "batch_size": 8, "problems": PROBLEMS}
+PAPER = {"steps": 1, "batch_size": 8, "seeds": [0, 1, 2], "problems": PROBLEMS}
 
 
 def small(samples=1000, grid=100, seeds=1):

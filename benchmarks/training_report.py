@@ -5,6 +5,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 from matplotlib.figure import Figure
 
@@ -32,15 +33,17 @@ def _setting(device):
 
 
 def _means(peers):
-    yield "| Threads | Peer | Cells | Speed-up, geometric mean | Least | Cells with more memory |"
-    yield "|---|---|---|---|---|---|"
-    for (threads, peer), cells in peers.groupby(["threads", "contender"]):
+    yield "| Threads | Peer | Speed-up, geometric mean | Least | Cells with more memory |"
+    yield "|---|---|---|---|---|"
+    apart = peers[peers.contender == "JAX"]
+    apart = apart.assign(contender="JAX, " + apart.model.str.upper() + " alone")
+    for (threads, peer), cells in pd.concat([peers, apart]).groupby(["threads", "contender"]):
         mean, heavier = (
             np.exp(np.log(cells.ratio).mean()),
             (cells.peak_mb_ours > cells.peak_mb).sum(),
         )
         least = cells.ratio.min()
-        yield f"| {threads} | {peer} | {len(cells)} | {mean:.1f}× | {least:.2f}× | {heavier} |"
+        yield f"| {threads} | {peer} | {mean:.1f}× | {least:.2f}× | {heavier} |"
 
 
 def _cells(peers):
@@ -61,7 +64,7 @@ def _cells(peers):
 
 
 def _plot(peers):
-    figure = Figure(figsize=(11, 5), layout="constrained")
+    figure = Figure(figsize=(11, 5.6), layout="constrained")
     models = peers.groupby("model")
     for axes, (model, table) in zip(
         figure.subplots(1, len(models), squeeze=False)[0], models, strict=True
@@ -77,5 +80,5 @@ def _plot(peers):
         axes.minorticks_off()
         axes.invert_yaxis()
         axes.grid(color="0.9")
-        axes.legend(fontsize="small", loc="upper center", bbox_to_anchor=(0.5, -0.12), ncols=2)
+        axes.legend(fontsize="small", loc="upper center", bbox_to_anchor=(0.5, -0.12))
     return figure

@@ -66,7 +66,7 @@ studies:
     fno: {steps: 5000, batch_size: 16, padding: 0.125}
     problems:
       antiderivative: {samples: 10000}
-      diffusion_reaction: {don: {steps: 30000, learning_rate: 4e-2}}
+      diffusion_reaction: {don: {steps: 10000, learning_rate: 2e-2, frequencies: 64}}
       burgers:
         source: generate
         don: {depth: 3}

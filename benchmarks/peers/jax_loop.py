@@ -42,8 +42,8 @@ def fno(weights, inputs, locations, points):
         mixed = jnp.einsum("moi,bmi->bmo", spectral, jnp.fft.rfft(h, axis=1)[:, :MODES])
         bypass = dense(weights, f"layers.{layer}.bypass", h)
         h = jax.nn.selu(bypass + jnp.fft.irfft(mixed, h.shape[1], axis=1))
-    output = dense(weights, "projection", h).swapaxes(1, 2)
-    return output if points is None else jnp.take_along_axis(output[:, 0], points[:, None], 1)
+    output = dense(weights, "projection", h)
+    return output if points is None else jnp.take_along_axis(output[..., 0], points[:, None], 1)
 
 
 def initial_weights(task):
@@ -74,8 +74,11 @@ class Peer:
         )
         self.task, self.rng = task, np.random.default_rng(0)
         self.model = {"don": don, "fno": fno}[task.model]
+        # The FNO's fields go last once, here: a transposition inside the step slows XLA badly.
+        self.axes = (0, 2, 1) if task.model == "fno" and task.points is None else None
+        values = task.values.transpose(self.axes) if self.axes else task.values
         self.data = jax.device_put(
-            (task.inputs, task.locations, task.values, task.functions, task.points)
+            (task.inputs, task.locations, values, task.functions, task.points)
         )
         self.optimiser = optax.adam(task.learning_rate)
         self.weights = initial_weights(task)
@@ -95,7 +98,8 @@ class Peer:
         self.weights = jax.device_put(weights)
 
     def predict(self):
-        return np.asarray(self._forward(self.weights, self.data, None)[0])
+        prediction = np.asarray(self._forward(self.weights, self.data, None)[0])
+        return prediction.transpose(self.axes) if self.axes else prediction
 
     @partial(jax.jit, static_argnums=(0, 1), donate_argnums=(2, 3))
     def _loop(self, steps, weights, state, data, order):

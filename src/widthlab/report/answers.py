@@ -177,7 +177,9 @@ def _row(runs: pd.DataFrame) -> dict[str, str]:
         width = f"cannot tell ({choice.width}?)" if _doubt(runs, choice) else str(choice.width)
         error = percent(runs.test_rel_l2[runs.width == choice.width].median())
     pair = verdicts.empty_gain(verdicts.by_width(runs))
-    notes = ["m = {} to {}: lower loss, but not a much better operator".format(*pair)] if pair else []
+    notes = (
+        ["m = {} to {}: lower loss, but not a much better operator".format(*pair)] if pair else []
+    )
     notes += [f"diverged at {divergences(runs)}"] * bool(runs.diverged.any())
     row |= {f"Narrowest within {TOLERANCE:.0%}": width, "Its test error": error}
     return row | {"Notes": "; ".join(notes)}

@@ -39,6 +39,8 @@ class Trainer:
         )
         passes = -(-self.batch_size // max(fitting, 1))
         self.micro_batch = -(-self.batch_size // passes)
+        # The final loss need not crawl through the data in a small batch's strides.
+        self._loss_rows = max(self.micro_batch, min(fitting, 4096) * self.model.replayable)
 
     def steps(self, start: int = 0, replay: bool = True) -> Iterator[Float[Tensor, ""] | None]:
         """Take step after step from `start`, yielding the batch's loss at steps that log it."""
@@ -61,7 +63,7 @@ class Trainer:
         """One update on the batch's mean squared error, which `measure` asks to have returned."""
         self.optimiser.gradient.zero_()
         errors = []
-        for part in self.micro_batches(rows):
+        for part in _in_parts(rows, self.micro_batch):
             residual, pullback = self.data.residual(self.model, part)
             if measure:
                 errors.append(self.data.squared_error(residual, part))
@@ -79,15 +81,13 @@ class Trainer:
         everything = slice(0, len(self.data.values))
         error = sum(
             float(self.data.squared_error(self.data.residual(self.model, part)[0], part))
-            for part in self.micro_batches(everything)
+            for part in _in_parts(everything, self._loss_rows)
         )
         self.model.train()
         return error / float(self.data.count(everything))
 
-    def micro_batches(self, rows: Rows) -> list[Rows]:
-        size = self.micro_batch
-        if isinstance(rows, slice):
-            return [
-                slice(first, min(first + size, rows.stop)) for first in range(0, rows.stop, size)
-            ]
-        return [rows] if len(rows) <= size else list(rows.split(size))
+
+def _in_parts(rows: Rows, size: int) -> list[Rows]:
+    if isinstance(rows, slice):
+        return [slice(first, min(first + size, rows.stop)) for first in range(0, rows.stop, size)]
+    return [rows] if len(rows) <= size else list(rows.split(size))
