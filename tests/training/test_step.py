@@ -152,3 +152,13 @@ def test_the_papers_largest_run_is_split_to_fit_a_small_card():
     weights, data = 5 * 4 * trainer.optimiser.parameter_count, 4 * 5000 * 100 * 103
     assert 500 < rows < 4000
     assert 1e9 < rows * per_row + weights + data < 6e9
+
+
+@pytest.mark.parametrize("keys", [{"batch_size": 3}, {"points": 1, "padding": 0.2}, {"points": 4}])
+@pytest.mark.parametrize("grid", [(12,), (40, 40)])
+@pytest.mark.parametrize("model", ["don", "fno"])
+def test_a_step_never_needs_the_host(model, grid, keys):
+    """A CUDA graph forbids what the meta device refuses: reading a value, or shapes that vary."""
+    dataset = noise(grid, tuple(size + 1 for size in grid), channels=(1, 2), gaps=0.1)
+    trainer = synthetic.trainer(dataset, model, 40, device="meta", depth=2, optimiser="gd", **keys)
+    assert next(trainer.steps()).is_meta
