@@ -8,6 +8,7 @@ import xarray as xr
 from jaxtyping import Bool, Float, Float32, Int
 from scipy.spatial import KDTree
 
+from widthlab.datasets.layout import memberships
 from widthlab.errors import WidthlabError
 
 ROUNDING = 0.03
@@ -51,7 +52,7 @@ def _finite(dataset: xr.Dataset, findings: Findings) -> xr.Dataset:
 
 
 def _report_constants(dataset: xr.Dataset, findings: Findings) -> None:
-    training = _sets(dataset)["training"]
+    training = memberships(dataset)["training"]
     for name, side in (("u", "input"), ("s", "output")):
         values = _by_channel(dataset, name)
         # Nearly all data varies between its first functions, which saves a pass over the rest.
@@ -68,7 +69,7 @@ def _varies(values: Float32[np.ndarray, "sample point channel"]) -> Bool[np.ndar
 
 
 def _without_leaks(dataset: xr.Dataset, findings: Findings) -> xr.Dataset:
-    u, sets = _by_channel(dataset, "u"), _sets(dataset)
+    u, sets = _by_channel(dataset, "u"), memberships(dataset)
     # Adding zero makes -0.0 and 0.0 one bit pattern.
     digests = [blake2b((function + 0).tobytes()).digest() for function in u]
     # Each channel counts alike, whatever its units.
@@ -134,7 +135,7 @@ def _without(
     if not unwanted.any():
         return dataset
     removed = f"{_counted(unwanted.sum(), 'function')} {reason}"
-    for name, members in _sets(dataset).items():
+    for name, members in memberships(dataset).items():
         if members.any() and unwanted[members].all():
             raise WidthlabError(
                 f"No {name} function of {dataset.attrs.get('source', 'the data')} remains after "
@@ -142,11 +143,6 @@ def _without(
             )
     findings.append(f"Removed {removed}.")
     return dataset.isel(sample=~unwanted)
-
-
-def _sets(dataset: xr.Dataset) -> dict[str, Bool[np.ndarray, " sample"]]:
-    test, validation = dataset["is_test"].values, dataset["is_validation"].values
-    return {"training": ~(test | validation), "test": test, "validation": validation}
 
 
 def _by_channel(dataset: xr.Dataset, name: str) -> Float32[np.ndarray, "sample point channel"]:

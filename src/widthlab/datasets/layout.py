@@ -12,7 +12,9 @@ and `y_out`. Scattered outputs are `s(sample, point[, output_channel])`, padded 
 from dataclasses import dataclass
 from math import prod
 
+import numpy as np
 import xarray as xr
+from jaxtyping import Bool
 
 MAX_VALUES = 2**30
 """The most values in u and s together: 4 GiB of float32."""
@@ -52,11 +54,15 @@ def grid_dims(functions: xr.DataArray) -> list[str]:
     return [str(dim) for dim in functions.dims if dim not in others]
 
 
+def memberships(dataset: xr.Dataset) -> dict[str, Bool[np.ndarray, " sample"]]:
+    """Which functions are in each of the three sets."""
+    test, validation = dataset.is_test.values, dataset.is_validation.values
+    return {"training": ~(test | validation), "test": test, "validation": validation}
+
+
 def split(dataset: xr.Dataset, name: str) -> xr.Dataset:
     """The "training", "validation" or "test" functions."""
-    test, validation = dataset.is_test.values, dataset.is_validation.values
-    chosen = {"training": ~(test | validation), "validation": validation, "test": test}[name]
-    rows = chosen.nonzero()[0]
+    rows = memberships(dataset)[name].nonzero()[0]
     # A slice is read from disk in one piece, and is not copied in memory.
     consecutive = len(rows) and rows[-1] - rows[0] + 1 == len(rows)
     return dataset.isel(sample=slice(rows[0], rows[-1] + 1) if consecutive else rows)
