@@ -61,7 +61,8 @@ def _choose(config: Config, hardware: Hardware, cluster: bool) -> tuple[str, str
     if config.study.lower() != "auto":
         allowed = choices(config.study, ["auto", *config.studies])
         raise WidthlabError(f"study = {config.study!r} is not among the studies: {allowed}.")
-    added = [name for name in config.studies if name not in shipped_config()["studies"]]
+    shipped = shipped_config()["studies"]
+    added = [name for name in config.studies if name not in shipped]
     if len(added) > 1:
         raise WidthlabError(f"Your config defines the studies {added}: choose one with `study`.")
     if added:

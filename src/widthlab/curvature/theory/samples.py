@@ -10,6 +10,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from widthlab.config.theory_job import TRUNK_INPUTS, Subsample
+from widthlab.datasets.layout import memberships
 from widthlab.errors import WidthlabError
 
 _GOLDEN = (sqrt(5) - 1) / 2
@@ -31,7 +32,7 @@ class Samples:
 
 def encode(data: xr.Dataset, subsample: Subsample) -> Samples:
     """The first training functions at spread-out sensors and points, with targets of unit RMS."""
-    training = np.flatnonzero(~(data.is_test | data.is_validation).to_numpy())
+    training = np.flatnonzero(memberships(data)["training"])
     chosen = data[["u", "s"]].isel(sample=training[: subsample.functions])
     inputs, _ = _spread(chosen.u, subsample.sensors)
     targets, locations = _spread(chosen.s, subsample.points)
