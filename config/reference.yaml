@@ -14,6 +14,6 @@ studies:
     widths: [10]
     seeds: [0]
     problems:
-      antiderivative: {steps: 10000}
-      diffusion_reaction: {steps: 2000}
-      burgers: {source: generate, steps: 10000}
+      antiderivative: {}
+      diffusion_reaction: {}
+      burgers: {source: generate}

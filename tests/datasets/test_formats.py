@@ -200,3 +200,44 @@ def test_importing_loads_no_format_library():
         "import sys, widthlab.datasets.files; print({'torch', 'h5py', 'scipy.io'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("name", ["a.nc", "a.h5"])
+def test_netcdf_reads_as_xarray_does_under_either_suffix(tmp_path, name):
+    picture = np.random.default_rng(0).choice([0, 7, 255], A.shape).astype(np.uint8)
+    saved = xr.Dataset(
+        {"input": (("x", "sample"), picture.T), "output": (("x", "sample"), A.T.copy())},
+        {"x": GRIDS["x"]},
+    )
+    saved.output[0, 0] = np.nan
+    packing = {"output": {"dtype": "i1", "scale_factor": 0.1, "_FillValue": -128}}
+    saved.to_netcdf(tmp_path / name, engine="netcdf4", encoding=packing)
+    data, theirs = loaded(tmp_path / name), xr.load_dataset(tmp_path / name, engine="netcdf4")
+    assert_array_equal(data.u, picture)
+    np.testing.assert_allclose(data.s, theirs.output.T, rtol=1e-6)
+    assert_array_equal(data.x, GRIDS["x"])
+
+
+def test_matlab_7_3_lists_what_matlab_5_does(tmp_path):
+    cell = np.empty(2, object)
+    cell[:] = A, GRIDS["x"][:, None]
+    scipy.io.savemat(tmp_path / "five.mat", {"X": cell, "y": 2 * A})
+    with h5py.File(save(tmp_path, "seven.mat", y=2 * A), "r+") as file:
+
+        def stored(name, data, kind, **attrs):
+            item = file.create_dataset(name, data=data)
+            item.attrs.update(attrs, MATLAB_class=np.bytes_(kind))
+            return item
+
+        parts = [[stored(f"#refs#/{n}", part.T, "double").ref] for n, part in enumerate(cell)]
+        stored("X", np.array(parts, h5py.ref_dtype), "cell")
+        stored("empty", np.array([0, 10], "u8"), "double", MATLAB_empty=1)
+        stored("text", np.ones((5, 1), "u2"), "char")
+        stored("table", np.ones((1, 6), "u4"), "table", MATLAB_object_decode=3)
+        file["sparse/jc"] = np.arange(9)
+        file["sparse"].attrs["MATLAB_sparse"] = 8
+    five, seven = (loaded(tmp_path / f"{n}.mat", input="X", output="y") for n in ("five", "seven"))
+    xr.testing.assert_equal(seven, five)
+    assert_array_equal(seven.u, A)
+    with open_arrays(tmp_path / "seven.mat") as arrays:
+        assert sorted(arrays) == ["X/0", "X/1", "y"]

@@ -63,31 +63,19 @@ def _numpy_array(stream: IO[bytes], size: int) -> Any:
     return array.transposed() if fortran else array
 
 
-def _hdf5(path: Path, stack: ExitStack) -> dict[str, Stored]:
-    import h5py
+def _hdf5(path: Path, stack: ExitStack) -> Any:
+    from widthlab.datasets.files.hdf5 import hdf5
 
-    arrays = {}
-
-    def keep(name: str, item: Any) -> None:
-        if not isinstance(item, h5py.Dataset) or not item.shape or not is_numeric(item.dtype):
-            return
-        # Values kept in other files would escape the fingerprint that marks results as stale.
-        if item.external or item.is_virtual:
-            return
-        if not name.startswith("#") and _text(item.attrs.get("MATLAB_class")) != "char":
-            dims = tuple(dim.label for dim in item.dims)
-            arrays[name] = Stored(item.shape, item.__getitem__, dims, _description(item.attrs))
-
-    # visititems follows no links.
-    stack.enter_context(h5py.File(path, "r")).visititems(keep)
-    return arrays
+    return hdf5(path, stack)
 
 
 def _matlab(path: Path, stack: ExitStack) -> Any:
     import h5py
 
     if h5py.is_hdf5(path):
-        return {name: array.transposed() for name, array in _hdf5(path, stack).items()}
+        from widthlab.datasets.files.hdf5 import matlab
+
+        return matlab(path, stack)
 
     import scipy.io
 
@@ -106,28 +94,9 @@ def _matlab(path: Path, stack: ExitStack) -> Any:
 
 
 def _netcdf(path: Path, stack: ExitStack) -> Any:
-    import netCDF4
+    from widthlab.datasets.files.hdf5 import netcdf
 
-    def read(variable: Any, index: Slices) -> Shaped[np.ndarray, "..."]:
-        values = variable[index]
-        return (
-            np.where(values.mask, np.nan, values.data) if np.ma.is_masked(values) else values.data
-        )
-
-    def arrays(group: Any) -> dict[str, Any]:
-        return {
-            name: Stored(item.shape, partial(read, item), item.dimensions, _description(vars(item)))
-            for name, item in group.variables.items()
-            if item.shape and is_numeric(item.datatype)
-        } | {name: arrays(child) for name, child in group.groups.items()}
-
-    file = stack.enter_context(netCDF4.Dataset(path))
-    # The library reads zeros beyond the end of a classic file.
-    if file.data_model.startswith("NETCDF3"):
-        size = sum(item.size * item.dtype.itemsize for item in file.variables.values())
-        if size > path.stat().st_size:
-            raise EOFError("it is cut short")
-    return arrays(file)
+    return netcdf(path, stack)
 
 
 def _torch(path: Path, stack: ExitStack) -> Any:
@@ -154,14 +123,6 @@ def _torch(path: Path, stack: ExitStack) -> Any:
             "it is damaged or holds more than tensors, and loading the rest could run code. "
             "Save a dictionary of plain tensors instead"
         ) from error
-
-
-def _description(attrs: Mapping[str, Any]) -> dict[str, str]:
-    return {key: _text(attrs[key]) for key in ("units", "long_name") if key in attrs}
-
-
-def _text(value: Any) -> str:
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
 READERS: dict[str, Callable[[Path, ExitStack], Any]] = {
