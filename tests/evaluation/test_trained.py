@@ -23,6 +23,7 @@ def trained(tmp_path):
         store.write(dataset.assign_attrs(digest="0"), data, "data")
         run = synthetic.run(*arguments, **{"steps": 10, "log_every": 1} | keys)
         store.write(train(run, data, str(tmp_path / "checkpoint.nc"), "cpu", []), file, "run")
+        (tmp_path / "checkpoint.nc").unlink()
         return file, evaluate(data, [file], str(tmp_path / "kept"), "0").isel(run=0)
 
     return trained
@@ -90,6 +91,15 @@ def test_an_fno_answers_at_any_resolution(trained):
         for answer in (widthlab.load(file)(other.u), widthlab.load(file)(other.u, grid=other.x)):
             error = np.linalg.norm(answer - other.s, axis=1) / np.linalg.norm(other.s, axis=1)
             assert error.mean() < (0.2 if grid < 16 else 1.3 * row.test_rel_l2)
+
+
+@pytest.mark.parametrize("interval", [(0, 1), (-40, 40), (1, 2)])
+def test_an_fno_sees_the_whole_input_on_whatever_interval_it_lies(trained, interval):
+    shared = synthetic.noise((9,), input_grid=(12,))
+    apart = shared.assign_coords(x=np.linspace(*interval, 12))
+    expected, found = (widthlab.load(trained(data, "fno")[0]) for data in (shared, apart))
+    for u in (shared.u.values, np.cos(np.arange(30))):
+        np.testing.assert_allclose(found(u), expected(u), atol=1e-5)
 
 
 def test_stored_weights_are_the_plain_models(trained):

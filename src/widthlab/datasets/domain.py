@@ -98,3 +98,15 @@ class Domain:
     @property
     def _output_coordinates(self) -> tuple[Axis, ...]:
         return self.output_axes if self.times is None else (self.times, *self.output_axes)
+
+
+def laid_over(source: Axis, target: Axis) -> tuple[float, float]:
+    """The factor and shift that put the interval of `source` on that of `target`.
+
+    Grids whose ends agree to within a step share their interval, and stay where they are.
+    """
+    step = max(np.diff(axis).max() for axis in (source, target))
+    if np.abs(source[[0, -1]] - target[[0, -1]]).max() <= 1.001 * step:
+        return 1.0, 0.0
+    factor = np.ptp(target) / np.ptp(source)
+    return factor, target[0] - factor * source[0]

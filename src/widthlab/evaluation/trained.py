@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from widthlab import store
 from widthlab.config.run import Run
-from widthlab.datasets.domain import Axis, Domain
+from widthlab.datasets.domain import Axis, Domain, laid_over
 from widthlab.datasets.functions import Scaling, Values
 from widthlab.errors import WidthlabError
 from widthlab.models.base import build
@@ -121,7 +121,9 @@ class TrainedOperator:
             len(axis) > 1 and (np.diff(axis) > 0).all() for axis in axes
         ):
             raise WidthlabError(f"The grid should be increasing, with two or more points: {sizes}.")
-        return replace(trained, input_axes=axes, output_axes=axes)
+        maps = map(laid_over, trained.input_axes, trained.output_axes)
+        moved = (factor * axis + shift for axis, (factor, shift) in zip(axes, maps, strict=True))
+        return replace(trained, input_axes=axes, output_axes=tuple(moved))
 
     def _spread_over(self, axis: Axis, size: int) -> Axis:
         if self.domain.period:

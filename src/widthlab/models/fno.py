@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from widthlab.config.run import Run
-from widthlab.datasets.domain import Axis, Domain
+from widthlab.datasets.domain import Axis, Domain, laid_over
 from widthlab.models import fourier
 from widthlab.models.activations import ACTIVATIONS
 from widthlab.models.base import Operator, Points, Pullback, Rows, take
@@ -115,9 +115,11 @@ class FourierOperator(Operator):
 
 
 def _interpolate(values: Tensor, dim: int, source: Axis, target: Axis) -> Tensor:
-    """Linear interpolation along one axis, constant beyond its ends."""
+    """Linear interpolation along one axis, so that the whole input is seen on any interval."""
     if np.array_equal(source, target):
         return values
+    factor, shift = laid_over(source, target)
+    source = factor * source + shift
     position = torch.tensor(np.interp(target, source, np.arange(len(source))), device=values.device)
     below, above = (values.index_select(dim, at.long()) for at in (position, position.ceil()))
     share = position.frac().to(values).view(-1, *[1] * (values.ndim - dim - 1))
