@@ -46,7 +46,8 @@ class Optimiser:
                 views = [torch.view_as_complex(view) for view in views]
             parameter.data, parameter.grad = views
 
-        self.rate = self.weights.new_zeros(())
+        # CUDA's kernel reads the rate and the count as float32, whatever the weights are.
+        self.rate = self.weights.new_zeros((), dtype=torch.float32)
         self.state: dict[str, Tensor] = {}
         if method == "adam":
             self.state = {
