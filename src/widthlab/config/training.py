@@ -11,6 +11,8 @@ Seed = Annotated[Whole, Field(ge=0, lt=2**31)]
 CountOrAll = Annotated[Count | Literal["all"], AnyCase]
 Activation = Literal["selu", "tanh", "gelu", "silu", "relu", "softplus"]
 Parametrisation = Literal["paper", "standard", "mup"]
+DEPTHS = {"don": 3, "fno": 4}
+"""The default `depth` of the models that have one."""
 
 
 class Training(Settings):

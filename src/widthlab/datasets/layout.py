@@ -16,6 +16,8 @@ import numpy as np
 import xarray as xr
 from jaxtyping import Bool
 
+from widthlab.errors import WidthlabError
+
 MAX_VALUES = 2**30
 """The most values in u and s together: 4 GiB of float32."""
 
@@ -46,6 +48,12 @@ class Sizes:
         """Values in u and s together."""
         each = prod(self.input_grid) * self.input_channels + self.points * self.output_channels
         return (self.samples + self.validation_samples + self.test_samples) * each
+
+    def require_within_limit(self, advice: str) -> None:
+        if self.values > MAX_VALUES:
+            raise WidthlabError(
+                f"The data would hold {self.values:,} values; the limit is {MAX_VALUES:,}. {advice}"
+            )
 
 
 def grid_dims(functions: xr.DataArray) -> list[str]:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from widthlab.config.run import Run
+from widthlab.config.training import DEPTHS
 from widthlab.datasets.domain import Domain
 from widthlab.models.activations import ACTIVATIONS
 from widthlab.models.base import Operator, Points, Pullback, Rows, take
@@ -21,7 +22,6 @@ from widthlab.models.products import product
 
 Columns = Float[Tensor, "feature column"]
 Picks = Int[Tensor, " pair"] | None
-DEPTH = 3
 _WORTH_SORTING = 32  # the width from which a repeated column costs more than finding it
 
 
@@ -33,7 +33,7 @@ class Tower(nn.Module):
         settings, width = run.training, run.width
         kind = settings.parametrisation
         self.hidden = nn.ModuleList([Dense(inputs, width, kind, "input")])
-        for _ in range((settings.depth or DEPTH) - 1):
+        for _ in range((settings.depth or DEPTHS["don"]) - 1):
             self.hidden.append(Dense(width, width, kind, "hidden"))
         fixed_basis = kind == "mup" and settings.basis is not None
         self.last = Dense(

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from widthlab.config.run import Run
+from widthlab.config.training import DEPTHS
 from widthlab.datasets.domain import Axis, Domain, laid_over
 from widthlab.models import fourier
 from widthlab.models.activations import ACTIVATIONS
@@ -21,7 +22,6 @@ from widthlab.models.base import Operator, Points, Pullback, Rows, take
 from widthlab.models.dense import Dense, chain
 from widthlab.models.fourier_layer import FourierLayer
 
-DEPTH = 4
 _CACHED_VALUES = 2**20  # per field of a micro-batch on the CPU: a pass stays in the last cache
 
 
@@ -37,7 +37,7 @@ class FourierOperator(Operator):
         self.lift = Dense(domain.input_channels + len(domain.output_axes), run.width, kind, "input")
         self.layers = nn.ModuleList(
             FourierLayer(run.width, len(self.wavenumbers), kind)
-            for _ in range(settings.depth or DEPTH)
+            for _ in range(settings.depth or DEPTHS["fno"])
         )
         self.projection = Dense(run.width, domain.fields[0], kind, "output")
         self.activation = ACTIVATIONS[settings.activation]

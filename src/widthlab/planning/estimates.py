@@ -3,6 +3,7 @@
 from math import ceil, prod
 
 from widthlab.config.run import Run
+from widthlab.config.training import DEPTHS
 from widthlab.datasets.layout import Sizes
 from widthlab.errors import WidthlabError
 
@@ -17,9 +18,9 @@ def parameters(run: Run, sizes: Sizes) -> int:
     """About how many weights a run has. A user's model is taken for a DON."""
     m, settings = run.width, run.training
     if run.model == "fno":
-        return (settings.depth or 4) * (2 * _modes(run, sizes) + 1) * m * m
+        return _depth(run) * (2 * _modes(run, sizes) + 1) * m * m
     inputs = prod(sizes.input_grid) * sizes.input_channels
-    return m * (inputs + 2 * ((settings.depth or 3) - 1) * m + 2 * (settings.basis or m))
+    return m * (inputs + 2 * (_depth(run) - 1) * m + 2 * (settings.basis or m))
 
 
 def multiplications(run: Run, sizes: Sizes) -> float:
@@ -29,7 +30,7 @@ def multiplications(run: Run, sizes: Sizes) -> float:
         return 3 * (parameters(run, sizes) + (m * outputs if run.training.points == "all" else 0))
     grid, modes = prod(sizes.output_grid), _modes(run, sizes)
     layer = m * m * (grid + 4 * modes) + m * grid * (4 * min(modes, 64) + 20)
-    return 3 * ((run.training.depth or 4) * layer + (m + 20) * outputs)
+    return 3 * (_depth(run) * layer + (m + 20) * outputs)
 
 
 def data_resources(sizes: Sizes) -> dict[str, int]:
@@ -61,6 +62,10 @@ def evaluation_resources(runs: list[Run], sizes: Sizes) -> dict[str, int]:
         "mem_mb": _BASE_MB + ceil(sizes.values * 16e-6 + weights * 16e-6),
         "runtime": 10 + ceil(seconds / 60),
     }
+
+
+def _depth(run: Run) -> int:
+    return run.training.depth or DEPTHS["fno" if run.model == "fno" else "don"]
 
 
 def _modes(run: Run, sizes: Sizes) -> int:

@@ -4,7 +4,7 @@ from typing import Any
 
 from widthlab.config.messages import choices
 from widthlab.config.schema import Study
-from widthlab.config.training import Overrides, Training
+from widthlab.config.training import DEPTHS, Overrides, Training
 from widthlab.datasets.layout import Sizes
 from widthlab.errors import WidthlabError
 from widthlab.models import MODELS
@@ -36,7 +36,8 @@ def resolve(study: Study, variant: str, model: str, problem: PlannedProblem) -> 
     keys = {key: value for key, value in keys.items() if _acts(key, model)}
     if keys.get("schedule", "constant") == "constant":
         keys.pop("final_rate", None)
-    training = Training(**keys)
+    # Written out, the default counts for the fingerprint, and equals the same number typed.
+    training = Training(**keys | {"depth": keys.get("depth") or DEPTHS.get(model)})
 
     sizes = problem.sizes
     _refuse_impossible(training, model, sizes)

@@ -7,7 +7,7 @@ from typing import Any
 
 from widthlab.config.messages import choices, validated
 from widthlab.config.training import Overrides
-from widthlab.datasets.layout import MAX_VALUES, Sizes
+from widthlab.datasets.layout import Sizes
 from widthlab.errors import WidthlabError
 from widthlab.fingerprint import file_digest
 from widthlab.planning.estimates import data_resources
@@ -40,11 +40,7 @@ def plan_problem(plan: Plan, name: str, entry: dict[str, Any]) -> PlannedProblem
     settings = settings.model_copy(update=paths)
     try:
         sizes = settings.sizes()
-        if sizes.values > MAX_VALUES:
-            raise WidthlabError(
-                f"The data would hold {sizes.values:,} values; the limit is {MAX_VALUES:,}. "
-                "Use fewer samples or a coarser grid."
-            )
+        sizes.require_within_limit("Use fewer samples or a coarser grid.")
         files = {str(path): file_digest(path) for path in paths.values()}
     except WidthlabError as error:
         raise WidthlabError(f"{where}: {error}") from None

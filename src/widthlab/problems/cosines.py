@@ -8,6 +8,7 @@ import xarray as xr
 
 from widthlab.datasets.layout import Sizes
 from widthlab.problems.base import Drawn, GridSize, with_splits
+from widthlab.problems.random_field import Series
 
 _TERMS = 4
 
@@ -20,11 +21,9 @@ class Cosines(Drawn):
 
     def build(self) -> xr.Dataset:
         x, k = np.arange(1, self.grid + 1) / self.grid, np.arange(_TERMS)
-        amplitudes = self.normals(_TERMS)[..., 0] / (k + 1)
-        inputs = amplitudes @ np.cos(np.pi * np.outer(k, x))
-        integrals = amplitudes @ (x * np.sinc(np.outer(k, x)))
+        field = Series(np.pi * k, self.normals(_TERMS) * np.outer(1 / (k + 1), [1, 0]))
         dataset = xr.Dataset(
-            {"u": (("sample", "x"), inputs), "s": (("sample", "x"), integrals)},
+            {"u": (("sample", "x"), field.values(x)), "s": (("sample", "x"), field.integrals(x))},
             coords={"x": x},
             attrs={"source": "generated"},
         )

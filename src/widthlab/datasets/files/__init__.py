@@ -12,8 +12,7 @@ from widthlab.config.files import DataFile
 from widthlab.datasets.files.catalogue import in_memory, open_arrays
 from widthlab.datasets.files.plan import Plan, plan
 from widthlab.datasets.files.sources import Opener
-from widthlab.datasets.layout import MAX_VALUES, Sizes
-from widthlab.errors import WidthlabError
+from widthlab.datasets.layout import Sizes
 
 __all__ = ["describe", "from_arrays", "load", "open_arrays"]
 
@@ -44,9 +43,6 @@ def file_opener() -> Iterator[Opener]:
 
 
 def _within_limit(planned: Plan) -> Plan:
-    if planned.sizes.values > MAX_VALUES:
-        raise WidthlabError(
-            f"{planned.source} gives {planned.sizes.values:,} values, and the limit is "
-            f"{MAX_VALUES:,}. Lower samples and test_samples, or raise stride or time_stride."
-        )
+    advice = "Lower samples and test_samples, or raise stride or time_stride."
+    planned.sizes.require_within_limit(advice)
     return planned
