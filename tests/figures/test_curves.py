@@ -71,6 +71,11 @@ def test_the_footer_says_what_was_run_and_takes_a_file_name_literally():
     assert all(part in footer for part in ("invented", "DON 80,000", r"p (file $\oops{$.npz)"))
 
 
+def test_the_footer_names_the_problem_beside_steps_that_differ():
+    figure = losses(results(seeds(4, 1e-3, problem="p"), seeds(4, 1e-3, problem="q", steps=9000)))
+    assert "Steps: DON p 80,000, DON q 9,000." in " ".join(figure.get_supxlabel().split())
+
+
 def test_a_users_matplotlibrc_changes_no_byte():
     def drawn():
         with styled():

@@ -120,14 +120,15 @@ def finish(figure: Figure, results: Results, title: str, keys: Sequence[Artist] 
 
 def _footer(results: Results) -> str:
     runs = results.runs
-    steps = listed(
-        f"{model_title(model)} {training['steps']:,}"
-        for model, training in zip(runs.model, runs.training, strict=True)
-    )
+    steps = runs.training.map(lambda training: f"{training['steps']:,}")
+    names = runs.model.map(model_title)
+    for part in ("problem", "variant"):  # say whose steps are whose, where they differ
+        if steps.groupby(names).nunique().max() > 1 and runs[part].nunique() > 1:
+            names = names + " " + runs[part]
     sources = listed(f"{name} ({results.problems.source[name]})" for name in runs.problem)
     one_of_several = results.has_variants and runs.variant.nunique() == 1
     variant = f", variant {runs.variant.iloc[0]}" if one_of_several else ""
     return (
-        f"widthlab study {results.study}{variant}. Steps: {steps}. Seeds: {listed(runs.seed)}. "
-        f"Data: {sources}."
+        f"widthlab study {results.study}{variant}. Steps: {listed(names + ' ' + steps)}. "
+        f"Seeds: {listed(runs.seed)}. Data: {sources}."
     )
