@@ -20,6 +20,11 @@ class Check(NamedTuple):
     measurement: str
     rule: str
 
+    def beside(self, values: pd.Series, symbol: str) -> Self:
+        """Also show a quantity on which the paper sets no limit. It decides nothing."""
+        shown = f" {symbol}, not judged: at most {values.max():.3g}." if values.count() else ""
+        return self._replace(measurement=self.measurement + shown)
+
 
 ORDER_RULE = (
     f"Order: holds if every case's {CONFIDENCE:.0%} interval for the slope is below the theory's "

@@ -115,10 +115,7 @@ def _assumptions(both: Evidence, don: Evidence, fno: Evidence) -> Iterator[Claim
     yield (
         "Assumptions 2, 5",
         "The activation is 1-Lipschitz and β_φ-smooth.",
-        [
-            both.bound(both["activation_slope"], "|φ′|"),
-            both.bound(both["activation_curvature"], "|φ″|", np.inf),
-        ],
+        [both.bound(both["activation_slope"], "|φ′|").beside(both["activation_curvature"], "|φ″|")],
     )
     yield (
         "Assumptions 3, 6",
@@ -131,13 +128,11 @@ def _assumptions(both: Evidence, don: Evidence, fno: Evidence) -> Iterator[Claim
     for name, model, number in [("DON", don, 4), ("FNO", fno, 7)]:
         later = model.points.step > 0
         radius = model["hidden_radius"] / np.sqrt(model.points.width)
+        hidden = model.bound(radius[later], "Hidden layers' distance over √m")
         yield (
             f"Assumption {number}",
             f"The {name}'s iterates stay within a radius ρ, taken as the √m of Remarks 5 and 7.",
-            [
-                model.bound(radius[later], "Hidden layers' distance over √m"),
-                model.bound(model["output_radius"][later], "Last layer's distance", np.inf),
-            ],
+            [hidden.beside(model["output_radius"][later], "Last layer's distance")],
         )
 
 
