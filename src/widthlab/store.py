@@ -73,6 +73,12 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
         table.assign(format_version=FORMAT_VERSION).to_csv(scratch, index=False)
 
 
+def read_csv(path: Path) -> pd.DataFrame:
+    """A stored table. A problem's name stays text, even 2024 or None."""
+    table = pd.read_csv(path, dtype={"problem": str}, keep_default_na=False, na_values="")
+    return table.drop(columns="format_version")
+
+
 def _versions() -> str:
     packages = (f"{name} {version(name)}" for name in ("torch", "numpy", "scipy"))
     return ", ".join([f"widthlab {__version__}", f"python {platform.python_version()}", *packages])

@@ -1,5 +1,6 @@
 """A small theory study through Snakemake, and its figures on studies that lack something."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -8,10 +9,12 @@ import pandas as pd
 import pytest
 import yaml
 
+from widthlab import store
 from widthlab.analysis.theory.slopes import fit_slopes
 from widthlab.analysis.theory.table import by_point, read_table
 from widthlab.figures.theory import FIGURES
 from widthlab.figures.theory.draw import draw
+from widthlab.report.theory import write_report
 
 STUDY = {
     "kind": "theory",
@@ -56,8 +59,16 @@ def test_a_study_gives_its_table_figures_and_report_once(results):
 def test_a_figure_survives_when_no_iteration_converged(results, tmp_path, name):
     table = read_table(results)
     table["converged"] = table.quantity.isin(["loss", "decrease", "mean_gradient_sq"])
+    table["problem"] = "None"  # which pandas would read as missing
     table = table[~table.quantity.str.startswith("promised")]
-    table.to_csv(tmp_path / "theory.csv")
-    fit_slopes(by_point(table)).to_csv(tmp_path / "theory_slopes.csv")
+    store.write_csv(table, tmp_path / "theory.csv")
+    store.write_csv(fit_slopes(by_point(table)), tmp_path / "theory_slopes.csv")
     draw(tmp_path, [tmp_path / "a.png"], f"widthlab.figures.theory.{FIGURES[name].function}", "t")
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_figures_that_the_study_no_longer_has_are_deleted(results, tmp_path):
+    copy = shutil.copytree(results, tmp_path / "t")
+    measured = next(copy.glob("curvature/**/*.nc"))
+    write_report(copy / "report.html", "t", {"problems": {}}, {"slopes": ""}, measured)
+    assert {file.stem for file in copy.glob("figures/[!.]*")} == {"theory_slopes"}

@@ -1,6 +1,5 @@
 """Draw the figures that were planned for a width study."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,7 @@ from widthlab.analysis.results import Results
 from widthlab.figures.losses import losses, variant_losses
 from widthlab.figures.schematics import don_schematic, fno_schematic
 from widthlab.figures.solutions import solutions
-from widthlab.figures.style import save, styled
+from widthlab.figures.style import SUFFIXES, remove_dropped, save, styled
 from widthlab.figures.widths import rates, widths
 
 DRAWINGS: dict[str, Any] = {
@@ -16,25 +15,14 @@ DRAWINGS: dict[str, Any] = {
     for drawing in (losses, variant_losses, don_schematic, fno_schematic, solutions, widths, rates)
 }
 """Each takes the results that it shows, and has a caption of its name in workflow/report/."""
-_SUFFIXES = ("png", "pdf")
 
 
 def draw_figures(summary: Path, figures: dict[str, dict[str, Any]]) -> None:
     """Write `figures/<name>.png` and `.pdf` beside the summary."""
     results, folder = Results.read(summary), summary.parent / "figures"
-    _remove_dropped(folder, list(figures))
+    remove_dropped(folder, list(figures))
     with styled():
         for name, planned in figures.items():
             print("Drawing", name)
             figure = DRAWINGS[planned["drawing"]](results.where(**planned["runs"]))
-            save(figure, *(folder / f"{name}.{suffix}" for suffix in _SUFFIXES))
-
-
-def _remove_dropped(folder: Path, names: list[str]) -> None:
-    """A figure that the study no longer has would pass for a current one. Users' files stay."""
-    record = folder / ".drawn.json"
-    for name in set(json.loads(record.read_text()) if record.exists() else []) - set(names):
-        for suffix in _SUFFIXES:
-            (folder / f"{name}.{suffix}").unlink(missing_ok=True)
-    folder.mkdir(exist_ok=True)
-    record.write_text(json.dumps(names))
+            save(figure, *(folder / f"{name}.{suffix}" for suffix in SUFFIXES))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import matplotlib.style
 import numpy as np
+import pandas as pd
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
@@ -24,6 +25,7 @@ _LOOK = {
     "legend.frameon": False,
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
 }
+SUFFIXES = ("png", "pdf")
 _UNDATED = {"png": {"Software": None}, "pdf": {"CreationDate": None}}
 _FOOTER_POINTS = 7
 
@@ -61,3 +63,12 @@ def save(figure: Figure, *paths: Path) -> None:
     for path in paths:
         with store.atomic(path) as scratch:
             scratch.write_bytes(encoded(figure, path.suffix[1:]))
+
+
+def remove_dropped(folder: Path, names: list[str]) -> None:
+    """A figure that the study no longer has would pass for a current one. Users' files stay."""
+    record = folder / ".drawn.csv"
+    for name in set(store.read_csv(record).figure if record.exists() else []) - set(names):
+        for suffix in SUFFIXES:
+            (folder / f"{name}.{suffix}").unlink(missing_ok=True)
+    store.write_csv(pd.DataFrame({"figure": names}), record)

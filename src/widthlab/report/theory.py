@@ -8,6 +8,7 @@ import yaml
 
 from widthlab import store
 from widthlab.analysis.theory.table import CASE, read_table
+from widthlab.figures.style import remove_dropped
 from widthlab.report.page import write_page
 
 
@@ -16,7 +17,8 @@ def write_report(
 ) -> None:
     """`measured` is any job's file, for the versions that wrote it."""
     folder = path.parent
-    table, verdicts = read_table(folder), pd.read_csv(folder / "theory_verdicts.csv")
+    table, verdicts = read_table(folder), store.read_csv(folder / "theory_verdicts.csv")
+    remove_dropped(folder / "figures", [f"theory_{name}" for name in captions])
     rules = sorted({rule for rules in verdicts.rule for rule in rules.split("\n")})
     write_page(
         path,
@@ -31,9 +33,9 @@ def write_report(
             ((folder / "figures" / f"theory_{name}.png").read_bytes(), caption)
             for name, caption in captions.items()
         ],
-        slopes=_slopes(pd.read_csv(folder / "theory_slopes.csv")),
+        slopes=_slopes(store.read_csv(folder / "theory_slopes.csv")),
         values=len(table),
-        unconverged=table[~table.converged].drop(columns=["converged", "format_version"]),
+        unconverged=table[~table.converged].drop(columns="converged"),
         sources={
             name: _attribute(folder / "data" / f"{name}.nc", "data", "source")
             for name in config["problems"]

@@ -24,7 +24,7 @@ def collect(paths: Iterable[Path]) -> pd.DataFrame:
 
 def read_table(folder: Path) -> pd.DataFrame:
     """A finished study's measurements."""
-    return pd.read_csv(folder / "theory.csv", dtype={"problem": str, "layer": str})
+    return store.read_csv(folder / "theory.csv")
 
 
 def by_point(table: pd.DataFrame) -> pd.DataFrame:

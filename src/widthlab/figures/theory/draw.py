@@ -4,8 +4,7 @@ import pkgutil
 from collections.abc import Sequence
 from pathlib import Path
 
-import pandas as pd
-
+from widthlab import store
 from widthlab.analysis.theory.checks import Evidence
 from widthlab.analysis.theory.table import by_point, read_table
 from widthlab.figures.style import add_footer, save, styled
@@ -13,7 +12,7 @@ from widthlab.figures.style import add_footer, save, styled
 
 def draw(folder: Path, paths: Sequence[Path], function: str, study: str) -> None:
     table = read_table(folder)
-    evidence = Evidence(by_point(table), pd.read_csv(folder / "theory_slopes.csv"))
+    evidence = Evidence(by_point(table), store.read_csv(folder / "theory_slopes.csv"))
     footer = (
         f"Study {study}, {table.seed.nunique()} seeds. 1/√m or 1/√d is the first layer's scale. "
         f"{table.converged.sum():,} of {len(table):,} values converged; only those are drawn."
