@@ -5,3 +5,5 @@ rule study:
     default_target: True
     input:
         rules.all.input,
+    message:
+        FINISHED

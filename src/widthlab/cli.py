@@ -39,7 +39,7 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--configfile", type=Path, nargs="+", default=[], metavar="FILE")
         command.add_argument("--config", nargs="+", default=[], metavar="KEY=VALUE")
         if name == "plan":
-            command.add_argument("--cores", type=int, default=os.cpu_count(), metavar="N")
+            command.add_argument("--cores", type=int, metavar="N", help="all, if not given")
         if name == "prune":
             command.add_argument("--delete", action="store_true", help="without it, only list them")
     return parser

@@ -10,6 +10,7 @@ from widthlab.paths import ROOT, package_alone
 
 RESULTS = PLAN.folder
 COMMAND = "{params.script:q} {params.order:q} --log {log:q} --inputs {input:q} --outputs {output:q}"
+FINISHED = f"The study's answer, figures and tables are in {RESULTS / 'report.html'}"
 CONDA = str(ROOT / "envs" / "widthlab.yaml")
 
 if DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method:

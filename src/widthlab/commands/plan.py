@@ -7,6 +7,7 @@ from collections import Counter
 from datetime import timedelta
 
 import pandas as pd
+from snakemake.utils import available_cpu_count
 
 from widthlab.config.run import Run
 from widthlab.planning.study import Planned
@@ -16,8 +17,8 @@ _SECONDS_PER_VALUE = 3e-8  # to make or read one value of a data set
 _FIGURES_BYTES = 4e6
 
 
-def plan(study: Planned, cores: int) -> str:
-    planned = study.plan
+def plan(study: Planned, cores: int | None) -> str:
+    planned, cores = study.plan, cores or available_cpu_count()
     waiting = [key for key, output in planned.outputs.items() if not output.exists()]
     rules = Counter(rule for rule, _ in waiting)
     lines = [f"Jobs: {len(waiting)} to run of {len(planned.outputs)}"]
