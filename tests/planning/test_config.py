@@ -8,6 +8,7 @@ from studies import ROOT
 from widthlab import WidthlabError
 from widthlab.config.schema import Config, Study
 from widthlab.config.training import OwnModel
+from widthlab.models import MODELS
 from widthlab.planning.study import plan_study, shipped_config
 from widthlab.problems.antiderivative import Antiderivative
 from widthlab.problems.burgers import Burgers
@@ -142,3 +143,13 @@ def test_the_configuration_page_lists_exactly_the_schemas_keys():
     }
     schemas = Config, Study, OwnModel, Antiderivative, DiffusionReaction, Burgers, OwnGenerator
     assert listed == {key for schema in schemas for key in schema.model_fields}
+
+
+def test_a_line_in_the_table_adds_a_model(monkeypatch):
+    monkeypatch.setitem(MODELS, "third", MODELS["don"])
+    (job,) = mine("models: [third], steps: 7").values()
+    assert (job.settings["model"], job.settings["training"]["steps"]) == ("third", 7)
+
+
+def test_a_default_depth_written_out_is_the_same_run():
+    assert mine("don: {depth: 3}, fno: {depth: 4}").keys() == mine("").keys()

@@ -53,10 +53,13 @@ class Overrides(Training):
     don: Training = Training()
     fno: Training = Training()
 
+    @property
+    def sections(self) -> dict[str, Training]:
+        return {"don": self.don, "fno": self.fno}
+
     def for_model(self, model: str) -> dict[str, Any]:
         """The keys given for `model`; its own section wins."""
-        own = getattr(self, model) if model in ("don", "fno") else Training()
-        return self.given | own.given
+        return self.given | self.sections.get(model, Training()).given
 
 
 def _factory_alone(entry: Any) -> Any:

@@ -81,7 +81,8 @@ def refuse_idle_keys(study: Study, problems: list[PlannedProblem], where: str) -
     }
     for place, layer in layers.items():
         sections[place] = layer.given, study.models
-        sections |= {f"{place}.{name}": (getattr(layer, name).given, (name,)) for name in MODELS}
+        for name, section in layer.sections.items():
+            sections[f"{place}.{name}"] = section.given, (name,)
     decays = any(keys.get("schedule", "constant") != "constant" for keys, _ in sections.values())
     for place, (keys, models) in sections.items():
         for key in keys:
