@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 from report.summaries import NAN, results, seeds
 
+from widthlab.figures.files import encoded
 from widthlab.figures.losses import losses, variant_losses
-from widthlab.figures.style import encoded, styled, width_colours
+from widthlab.figures.style import styled, width_colours
 from widthlab.figures.widths import rates, widths
 
 

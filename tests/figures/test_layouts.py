@@ -10,8 +10,8 @@ from widthlab.analysis.results import Results
 from widthlab.analysis.summary import summarise
 from widthlab.evaluation.baselines import baselines
 from widthlab.evaluation.held_out import evaluate
+from widthlab.figures.files import encoded
 from widthlab.figures.solutions import solutions, typical_and_worst
-from widthlab.figures.style import encoded
 from widthlab.training.loop import train
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning:matplotlib")

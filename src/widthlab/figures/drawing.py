@@ -4,10 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from widthlab.analysis.results import Results
+from widthlab.figures.files import SUFFIXES, remove_dropped, save
 from widthlab.figures.losses import losses, variant_losses
 from widthlab.figures.schematics import don_schematic, fno_schematic
 from widthlab.figures.solutions import solutions
-from widthlab.figures.style import SUFFIXES, remove_dropped, save, styled
+from widthlab.figures.style import styled
 from widthlab.figures.widths import rates, widths
 
 DRAWINGS: dict[str, Any] = {

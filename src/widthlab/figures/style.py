@@ -1,19 +1,14 @@
-"""What all figures share: their look, one colour per width, the footer and repeatable files."""
+"""What all figures share: their look, one colour per width and the footer."""
 
 import textwrap
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from io import BytesIO
-from pathlib import Path
 
 import matplotlib.style
 import numpy as np
-import pandas as pd
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
-
-from widthlab import store
 
 _LOOK = {
     "font.size": 9,
@@ -25,8 +20,6 @@ _LOOK = {
     "legend.frameon": False,
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
 }
-SUFFIXES = ("png", "pdf")
-_UNDATED = {"png": {"Software": None}, "pdf": {"CreationDate": None}}
 _FOOTER_POINTS = 7
 
 
@@ -48,27 +41,3 @@ def add_footer(figure: Figure, text: str) -> Figure:
     wrapped = textwrap.fill(text, characters)
     figure.supxlabel(wrapped, fontsize=_FOOTER_POINTS, color="0.35", parse_math=False)
     return figure
-
-
-def encoded(figure: Figure, kind: str = "png", dpi: int = 200) -> bytes:
-    """The figure as "png" or "pdf". The same figure gives the same bytes."""
-    buffer = BytesIO()
-    figure.savefig(buffer, format=kind, dpi=dpi, metadata=_UNDATED[kind])
-    figure.set_layout_engine(None)  # laying out is half the cost, and once is enough
-    return buffer.getvalue()
-
-
-def save(figure: Figure, *paths: Path) -> None:
-    """Write the figure to each path, as a PNG or a PDF according to its suffix."""
-    for path in paths:
-        with store.atomic(path) as scratch:
-            scratch.write_bytes(encoded(figure, path.suffix[1:]))
-
-
-def remove_dropped(folder: Path, names: list[str]) -> None:
-    """A figure that the study no longer has would pass for a current one. Users' files stay."""
-    record = folder / ".drawn.csv"
-    for name in set(store.read_csv(record).figure if record.exists() else []) - set(names):
-        for suffix in SUFFIXES:
-            (folder / f"{name}.{suffix}").unlink(missing_ok=True)
-    store.write_csv(pd.DataFrame({"figure": names}), record)

@@ -8,7 +8,7 @@ import yaml
 
 from widthlab import store
 from widthlab.analysis.theory.table import CASE, read_table
-from widthlab.figures.style import remove_dropped
+from widthlab.figures.files import remove_dropped
 from widthlab.report.page import write_page
 
 

@@ -11,8 +11,9 @@ from widthlab.analysis.results import Results
 from widthlab.analysis.verdicts import MIN_SEEDS, TOLERANCE
 from widthlab.analysis.wording import listed
 from widthlab.figures.curvature import curvature
+from widthlab.figures.files import encoded
 from widthlab.figures.solutions import typical_and_worst
-from widthlab.figures.style import encoded, styled
+from widthlab.figures.style import styled
 from widthlab.figures.widths import widths
 from widthlab.report import tables
 from widthlab.report.answers import answer

@@ -7,7 +7,8 @@ from pathlib import Path
 from widthlab import store
 from widthlab.analysis.theory.checks import Evidence
 from widthlab.analysis.theory.table import by_point, read_table
-from widthlab.figures.style import add_footer, save, styled
+from widthlab.figures.files import save
+from widthlab.figures.style import add_footer, styled
 
 
 def draw(folder: Path, paths: Sequence[Path], function: str, study: str) -> None:
