@@ -54,11 +54,12 @@ def test_swapped_axes_give_the_clean_result_or_a_question(read, count, grid, swa
     assert_array_equal(data.s, clean[1])
 
 
-def test_rough_values_with_few_rows_are_asked_about_unless_generated(read):
-    noise = np.random.default_rng(0).standard_normal((30, 50))
+@pytest.mark.parametrize("shape", [(30, 50), (50, 30)])
+def test_rough_values_are_asked_about_unless_generated(read, shape):
+    noise = np.random.default_rng(0).standard_normal(shape)
     with pytest.raises(WidthlabError, match="input_axes"):
         read(noise, noise)
-    assert from_arrays({"input": noise, "output": noise}, DataFile(file="made")).u.shape == (30, 50)
+    assert from_arrays({"input": noise, "output": noise}, DataFile(file="made")).u.shape == shape
 
 
 def test_three_generated_functions_are_not_taken_for_channels():

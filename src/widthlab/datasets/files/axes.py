@@ -171,8 +171,7 @@ def _sample_axes(
     else:
         return None
     votes = [inputs.vote(choice[0]), outputs.vote(choice[1])]
-    longest = choice == first and inputs.array.shape[0] > max(inputs.array.shape[1:])
-    return choice if -1 not in votes and (anchored or longest or 1 in votes) else None
+    return choice if -1 not in votes and (anchored or 1 in votes) else None
 
 
 def _oddities(inputs: Evidence, outputs: Evidence, reading: Reading) -> int:
