@@ -77,6 +77,13 @@ def test_the_footer_names_the_problem_beside_steps_that_differ():
     assert "Steps: DON p 80,000, DON q 9,000." in " ".join(figure.get_supxlabel().split())
 
 
+@pytest.mark.parametrize("drawing", [losses, widths])
+@pytest.mark.parametrize(("scatter", "says"), [((1,), "one seed"), ((1, 2), "range over seeds")])
+def test_the_title_promises_a_range_only_of_several_seeds(drawing, scatter, says):
+    figure = drawing(results(seeds(4, 1e-3, scatter=scatter)))
+    assert figure.legends[0].get_title().get_text().endswith(says)
+
+
 def test_a_users_matplotlibrc_changes_no_byte():
     def drawn():
         with styled():

@@ -13,6 +13,7 @@ from widthlab.figures.panels import (
     finish,
     log_ticks,
     panel_grid,
+    spread_title,
     step_axis,
     width_keys,
 )
@@ -47,7 +48,7 @@ def _loss_panels(
     for axes in panels[::3]:
         axes.set_ylabel("training loss")
     keys = width_keys(results) + diverged_keys(results)
-    title = f"{subject}: median and range over seeds"
+    title = spread_title(subject, results.runs)
     return finish(figure, results, title, keys)
 
 

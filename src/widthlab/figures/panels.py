@@ -88,6 +88,12 @@ def over_seeds(axes: Axes, runs: pd.DataFrame, x: str, y: str, by: str, **style:
         axes.plot(lost, heights, "x", color=style["color"], transform=edge, clip_on=False)
 
 
+def spread_title(subject: str, runs: pd.DataFrame) -> str:
+    return f"{subject}: " + (
+        "median and range over seeds" if runs.seed.nunique() > 1 else "one seed"
+    )
+
+
 def width_keys(results: Results) -> list[Artist]:
     colours = width_colours(results.widths)
     return [Line2D([], [], color=colours[m], lw=2, label=f"$m$ = {m}") for m in results.widths]

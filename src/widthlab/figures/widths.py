@@ -51,7 +51,7 @@ def widths(results: Results, costs: tuple[str, ...] = ("width", "parameters")) -
             paid = results.runs[cost].clip(lower=1e-3)
             axes.set(xscale="log", xlim=(paid.min() / 1.4, paid.max() * 1.4))
             shared.log_ticks(axes.xaxis, plain if cost == "seconds" else scientific)
-    title = f"{results.title(results.problem.name)}: median and range over seeds"
+    title = shared.spread_title(results.title(results.problem.name), results.runs)
     return shared.finish(figure, results, title, keys + shared.diverged_keys(results))
 
 
@@ -71,7 +71,7 @@ def rates(results: Results) -> Figure:
     shared.log_y(panels[0], percent)
     panels[0].set_ylabel("validation error")
     keys = [*shared.width_keys(results), Line2D([], [], color="0.2", label="best rate", **ring)]
-    title = f"{results.subject}: median and range over seeds"
+    title = shared.spread_title(results.subject, results.runs)
     return shared.finish(figure, results, title, keys + shared.diverged_keys(results))
 
 

@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 
 from widthlab.analysis.theory.checks import Evidence
 from widthlab.analysis.theory.table import column
+from widthlab.figures.panels import spread_title
 from widthlab.figures.style import width_colours
 from widthlab.figures.theory.panels import REFERENCE_LINE, main_problem, reading_name, seed_band
 
@@ -103,7 +104,7 @@ def _along_training(
         axes.set_ylabel(name)
     panels[0, 0].set_xscale("symlog", linthresh=1, linscale=0.5)
     panels[0, 0].set_xlim(-0.3, 1.5 * rows.step.max())
-    title = f"Gradient descent on {rows.problem.iloc[0]}; median and range over seeds"
+    title = spread_title(f"Gradient descent on {rows.problem.iloc[0]}", rows)
     _name_widths(figure, evidence, title)
     return figure, panels
 
