@@ -9,6 +9,12 @@ studies:
       antiderivative: {}
       diffusion_reaction: {}
       burgers: {source: generate}
+  reference_wide:
+    models: [don]
+    widths: [10, 50, 200]
+    seeds: [0]
+    problems:
+      antiderivative: {}
   reference_fno:
     models: [fno]
     widths: [10]
