@@ -21,5 +21,5 @@ studies:
     seeds: [0]
     problems:
       antiderivative: {}
-      diffusion_reaction: {}
+      diffusion_reaction: {steps: 20000}
       burgers: {source: generate}
