@@ -44,12 +44,15 @@ def code_digest(*references: str) -> str:
     for reference in references:
         own = reference.startswith("widthlab.")
         root, module = (_SOURCE, reference.partition(":")[0]) if own else usercode.locate(reference)
+        # An installed package lies among the libraries, which never count.
+        alone = own or root.name in ("site-packages", "dist-packages")
         pending = [module]
         while pending:
             name = pending.pop()
             file = _source_file(root, name)
             if (
                 file
+                and not (alone and name.partition(".")[0] != module.partition(".")[0])
                 and name not in trees
                 and name not in _TABLES
                 and not name.startswith(_PLUMBING)

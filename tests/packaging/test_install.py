@@ -1,9 +1,9 @@
 """Install widthlab outside the checkout, and run the quick study in an empty folder."""
 
 import os
+import shutil
 import subprocess
 import sys
-import sysconfig
 import venv
 
 import pandas as pd
@@ -32,14 +32,12 @@ def git_url(folder):
 
 @pytest.fixture(params=[wheel, git_url])
 def installed(request, tmp_path):
-    """A new environment that borrows this one's libraries, but not its link to the checkout."""
+    """A new environment, into which pip brings every dependency itself."""
     prefix = tmp_path / "an environment"
-    venv.create(prefix, symlinks=True)
-    (site,) = prefix.glob("lib/*/site-packages")
-    (site / "libraries.pth").write_text(sysconfig.get_path("purelib"))
-    pip = [prefix / "bin" / "python", "-m", "pip", "install", "--no-index", "--no-build-isolation"]
-    call(*pip, "--ignore-installed", "--no-deps", request.param(tmp_path), cwd=tmp_path)
-    return prefix
+    venv.create(prefix, symlinks=True, with_pip=True)
+    call(prefix / "bin" / "python", "-m", "pip", "install", request.param(tmp_path), cwd=tmp_path)
+    yield prefix
+    shutil.rmtree(prefix)  # torch's CUDA libraries take gigabytes
 
 
 def test_an_installed_package_runs_the_quick_study(installed, tmp_path):
