@@ -9,7 +9,7 @@ import torch
 
 from widthlab.config.run import Run
 from widthlab.config.training import Overrides, Training
-from widthlab.problems import EQUATIONS
+from widthlab.data.equations import EQUATIONS
 from widthlab.training.trainer import Trainer
 
 

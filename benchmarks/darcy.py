@@ -18,7 +18,7 @@ from neuralop import H1Loss
 from neuralop.models import FNO
 from neuralop.training import AdamW
 
-from widthlab.commands.inspect import inspect
+from widthlab.cli.inspect import inspect
 
 EPOCHS, BATCH, STEPS, WIDTH, SEEDS = 20, 32, 640, 32, [0, 1, 2]
 

@@ -23,7 +23,7 @@ from torch import Tensor, nn
 
 from widthlab import store
 from widthlab.curvature import top_eigenvalue
-from widthlab.problems.antiderivative import Antiderivative
+from widthlab.data.equations.antiderivative import Antiderivative
 
 ACCURACIES = (1e-3, 1e-5)
 TOLERANCES = [10 ** (-half / 2) for half in range(1, 17)]

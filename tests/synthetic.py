@@ -6,7 +6,7 @@ import xarray as xr
 
 from widthlab.config.run import Run
 from widthlab.config.training import Training
-from widthlab.problems.base import with_splits
+from widthlab.data.problem import with_splits
 from widthlab.training.trainer import Trainer
 
 

@@ -9,7 +9,8 @@ from widthlab import WidthlabError, store
 FULL_DISK = """
 import pathlib, resource, signal, sys
 import numpy as np, xarray as xr
-from widthlab import WidthlabError, store
+from widthlab import WidthlabError
+from widthlab import store
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
 try:

@@ -12,11 +12,11 @@ import torch
 from scipy.optimize import minimize, minimize_scalar
 from torch.func import grad, hessian, jacrev
 
-from widthlab.config.theory_job import Descent, Don, Fno, Reading, Subsample, TheoryJob
-from widthlab.curvature.theory.job import records
-from widthlab.curvature.theory.networks import build
-from widthlab.curvature.theory.samples import encode
-from widthlab.problems.cosines import Cosines
+from widthlab.data.equations.cosines import Cosines
+from widthlab.studies.theory.measurement.job import records
+from widthlab.studies.theory.measurement.networks import build
+from widthlab.studies.theory.measurement.samples import encode
+from widthlab.studies.theory.settings import Descent, Don, Fno, Reading, Subsample, TheoryJob
 
 WIDTH, KAPPA, STEPS = 8, 0.5, 20
 CASES = [

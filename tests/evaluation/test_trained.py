@@ -9,10 +9,10 @@ from studies import ROOT
 
 import widthlab
 from widthlab import WidthlabError, store
+from widthlab.data.equations.antiderivative import Antiderivative
+from widthlab.data.equations.burgers import Burgers
 from widthlab.evaluation.baselines import baselines
 from widthlab.evaluation.held_out import evaluate
-from widthlab.problems.antiderivative import Antiderivative
-from widthlab.problems.burgers import Burgers
 from widthlab.training.loop import train
 
 

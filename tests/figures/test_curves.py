@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 from report.summaries import NAN, results, seeds
 
-from widthlab.figures.files import encoded
-from widthlab.figures.losses import losses, variant_losses
-from widthlab.figures.style import styled, width_colours
-from widthlab.figures.widths import rates, widths
+from widthlab.reporting.figure_files import encoded
+from widthlab.reporting.style import styled, width_colours
+from widthlab.studies.width.figures.losses import losses, variant_losses
+from widthlab.studies.width.figures.widths import rates, widths
 
 
 def crosses(axes):

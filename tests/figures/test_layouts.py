@@ -6,12 +6,12 @@ import synthetic
 from matplotlib.collections import PathCollection, QuadMesh
 
 from widthlab import store
-from widthlab.analysis.results import Results
-from widthlab.analysis.summary import summarise
 from widthlab.evaluation.baselines import baselines
 from widthlab.evaluation.held_out import evaluate
-from widthlab.figures.files import encoded
-from widthlab.figures.solutions import solutions, typical_and_worst
+from widthlab.reporting.figure_files import encoded
+from widthlab.studies.width.analysis.results import Results
+from widthlab.studies.width.analysis.summary import summarise
+from widthlab.studies.width.figures.solutions import solutions, typical_and_worst
 from widthlab.training.loop import train
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning:matplotlib")

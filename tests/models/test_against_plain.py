@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from plain import Plain
 from synthetic import noise
 
-from widthlab.datasets.functions import Functions
-from widthlab.datasets.layout import split
+from widthlab.data.functions import Functions
+from widthlab.data.layout import split
 from widthlab.models import fourier
 from widthlab.models.activations import ACTIVATIONS
 

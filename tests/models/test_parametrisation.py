@@ -3,7 +3,7 @@ import pytest
 import synthetic
 import torch
 
-from widthlab.problems.antiderivative import Antiderivative
+from widthlab.data.equations.antiderivative import Antiderivative
 
 DATA = Antiderivative(samples=32, grid=16).build()
 

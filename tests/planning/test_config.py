@@ -6,14 +6,14 @@ from snakemake.utils import update_config
 from studies import ROOT
 
 from widthlab import WidthlabError
-from widthlab.config.schema import Config, Study
 from widthlab.config.training import OwnModel
+from widthlab.data.equations.antiderivative import Antiderivative
+from widthlab.data.equations.burgers import Burgers
+from widthlab.data.equations.diffusion_reaction import DiffusionReaction
+from widthlab.data.own_generator import OwnGenerator
 from widthlab.models import MODELS
-from widthlab.planning.study import plan_study, shipped_config
-from widthlab.problems.antiderivative import Antiderivative
-from widthlab.problems.burgers import Burgers
-from widthlab.problems.diffusion_reaction import DiffusionReaction
-from widthlab.problems.own_generator import OwnGenerator
+from widthlab.studies.config import Config, Study
+from widthlab.studies.planning import plan_study, shipped_config
 
 
 def planned(text, **where):

@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from widthlab import fingerprint
-from widthlab.job import current_job
-from widthlab.planning.jobs import Job
+from widthlab.engine import fingerprint
+from widthlab.engine.jobs import Job
+from widthlab.engine.running import current_job
 
 MAIN = '''"""Prose."""
 from parts.scale import twice

@@ -3,7 +3,7 @@ import re
 import pytest
 from studies import Study
 
-from widthlab.cli import main
+from widthlab.cli.main import main
 
 
 def test_plan_counts_jobs_and_foresees_the_disk(tmp_path):

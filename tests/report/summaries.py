@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from widthlab.analysis.results import Results
 from widthlab.config.training import Training
+from widthlab.studies.width.analysis.results import Results
 
 SCATTER = (0.97, 1.0, 1.03)
 STEPS = np.arange(0, 80_001, 1000).clip(1)

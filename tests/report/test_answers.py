@@ -1,7 +1,7 @@
 import pytest
 from report.summaries import NAN, results, seeds
 
-from widthlab.report.answers import answer
+from widthlab.studies.width.report.answers import answer
 
 WIDE_SCATTER = (0.5, 1, 2)
 EMPTY_GAIN = "did not give a much better operator"

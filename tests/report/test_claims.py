@@ -5,11 +5,11 @@ import pytest
 from report.summaries import NAN, results, seeds
 
 from widthlab import store
-from widthlab.analysis.claims import judge_claims
-from widthlab.analysis.paper_settings import departures
+from widthlab.data.build import make_data
 from widthlab.evaluation.baselines import baselines
-from widthlab.planning.study import plan_study
-from widthlab.problems.build import make_data
+from widthlab.paper.claims import judge_claims
+from widthlab.paper.settings import departures
+from widthlab.studies.planning import plan_study
 
 YES, NO, NOT_RUN = "reproduced", "not reproduced", "not run"
 LOWER = "DON on antiderivative: wider reaches a lower"

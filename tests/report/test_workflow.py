@@ -9,9 +9,9 @@ import pytest
 from studies import FEW, ROOT, TINY, Study
 
 from widthlab import store
-from widthlab.figures.drawing import draw_figures
-from widthlab.planning.study import plan_study
-from widthlab.report.width_study import write_report
+from widthlab.studies.planning import plan_study
+from widthlab.studies.width.figures.drawing import draw_figures
+from widthlab.studies.width.report.write import write_report
 
 
 def planned(**keys):

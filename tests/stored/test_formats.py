@@ -7,7 +7,7 @@ import pytest
 
 import widthlab
 from widthlab import store
-from widthlab.datasets.layout import split
+from widthlab.data.layout import split
 
 
 @pytest.mark.parametrize("model", ["don", "fno"])

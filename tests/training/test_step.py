@@ -10,7 +10,7 @@ from plain import Plain
 from synthetic import losses, noise
 
 from widthlab.config.training import Training
-from widthlab.datasets.functions import Scaling
+from widthlab.data.functions import Scaling
 from widthlab.training.observations import batches
 from widthlab.training.optimiser import Optimiser, learning_rate
 

@@ -6,7 +6,7 @@ import pytest
 from studies import ROOT, Study
 
 PRETEND = f"""
-from widthlab.planning import hardware
+from widthlab.engine import hardware
 
 hardware.torch_has_cuda = lambda: True
 

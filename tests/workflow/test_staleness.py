@@ -100,7 +100,13 @@ def test_one_problems_learning_rate_and_back_again(study):
 @pytest.mark.parametrize(
     ("file", "old", "new", "data", "runs"),
     [
-        ("problems/burgers_solver.py", "384", "512", ["burgers"], (["don", "fno"], ["burgers"])),
+        (
+            "data/equations/burgers_solver.py",
+            "384",
+            "512",
+            ["burgers"],
+            (["don", "fno"], ["burgers"]),
+        ),
         ("models/fourier.py", "2**22", "2**21", [], (["fno"], ["burgers", "mine"])),
         ("training/optimiser.py", "0.999", "0.99", [], (["don", "fno"], ["burgers", "mine"])),
     ],
@@ -111,7 +117,7 @@ def test_code_counts_for_the_jobs_that_import_it(study, file, old, new, data, ru
 
 
 def test_plotting_code_redraws_figures_only(study):
-    with (study.root / "src" / "widthlab" / "figures" / "style.py").open("a") as file:
+    with (study.root / "src" / "widthlab" / "reporting" / "style.py").open("a") as file:
         file.write("\nCHANGED = True\n")
     rules = stale(study)[2]
     assert "figures" in rules
@@ -121,7 +127,11 @@ def test_plotting_code_redraws_figures_only(study):
 def test_prose_spelling_order_and_file_times_cost_no_data_and_no_training(study):
     source = study.root / "src" / "widthlab"
     edit(source / "models" / "fno.py", "A linear lift", "Reworded: a linear lift")
-    edit(source / "problems" / "burgers_solver.py", "import numpy", "# A remark.\n\nimport numpy")
+    edit(
+        source / "data" / "equations" / "burgers_solver.py",
+        "import numpy",
+        "# A remark.\n\nimport numpy",
+    )
     study.keys = dict(reversed(study.keys.items()))
     study.change(models=["FNO", "don"])
     edit(study.folder / "t.yaml", "0.001", "1e-3")

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from snakemake.settings.types import DeploymentMethod
 
-from widthlab.paths import ROOT, package_alone
+from widthlab.paths import ROOT
+from widthlab.paths import package_alone
 
 RESULTS = PLAN.folder
 COMMAND = "{params.script:q} {params.order:q} --log {log:q} --inputs {input:q} --outputs {output:q}"

@@ -10,8 +10,10 @@ from pathlib import Path
 from snakemake.utils import update_config
 
 from widthlab import WidthlabError
-from widthlab.fingerprint import digest, file_digest
-from widthlab.planning.study import plan_study, shipped_config
+from widthlab.engine.fingerprint import digest
+from widthlab.engine.fingerprint import file_digest
+from widthlab.studies.planning import plan_study
+from widthlab.studies.planning import shipped_config
 
 # A host that uses this module twice gives each use its own __name__.
 REQUEST = f"WIDTHLAB_REQUEST_{digest(__name__)}"

@@ -1,6 +1,6 @@
-from widthlab.config.theory_job import TheoryJob
-from widthlab.curvature.theory.job import measure
-from widthlab.job import current_job
+from widthlab.engine.running import current_job
+from widthlab.studies.theory.measurement.job import measure
+from widthlab.studies.theory.settings import TheoryJob
 
 with current_job() as job:
     job.save(measure(TheoryJob(**job.settings), job.inputs), "theory")

@@ -1,5 +1,5 @@
-from widthlab.figures.drawing import draw_figures
-from widthlab.job import current_job
+from widthlab.engine.running import current_job
+from widthlab.studies.width.figures.drawing import draw_figures
 
 with current_job() as job:
     draw_figures(job.inputs[0], **job.settings)

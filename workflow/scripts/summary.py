@@ -1,6 +1,6 @@
 from widthlab import store
-from widthlab.analysis.summary import summarise, table
-from widthlab.job import current_job
+from widthlab.engine.running import current_job
+from widthlab.studies.width.analysis.summary import summarise, table
 
 with current_job() as job:
     summary = summarise(job.outputs[0].parent, **job.settings)

@@ -1,5 +1,5 @@
-from widthlab.figures.theory.draw import draw
-from widthlab.job import current_job
+from widthlab.engine.running import current_job
+from widthlab.studies.theory.figures.draw import draw
 
 with current_job() as job:
     draw(job.inputs[0].parent, job.outputs, **job.settings)

@@ -1,5 +1,5 @@
-from widthlab.job import current_job
-from widthlab.report.theory import write_report
+from widthlab.engine.running import current_job
+from widthlab.studies.theory.report import write_report
 
 with current_job() as job:
     write_report(job.outputs[0], measured=job.inputs[0], **job.settings)

@@ -1,6 +1,6 @@
 from widthlab import store
-from widthlab.analysis.theory.verdicts import tables
-from widthlab.job import current_job
+from widthlab.engine.running import current_job
+from widthlab.studies.theory.analysis.verdicts import tables
 
 with current_job() as job:
     for table, path in zip(tables(job.inputs[:-1]), job.outputs, strict=True):

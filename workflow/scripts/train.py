@@ -1,5 +1,5 @@
 from widthlab.config.run import Run
-from widthlab.job import current_job
+from widthlab.engine.running import current_job
 from widthlab.training.loop import train
 
 with current_job() as job:

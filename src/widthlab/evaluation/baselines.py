@@ -8,9 +8,9 @@ import numpy as np
 import xarray as xr
 
 from widthlab import store
-from widthlab.datasets.domain import Domain
-from widthlab.datasets.functions import Functions, Scaling
-from widthlab.datasets.layout import split
+from widthlab.data.domain import Domain
+from widthlab.data.functions import Functions, Scaling
+from widthlab.data.layout import split
 from widthlab.evaluation.errors import Outputs, mean_error
 
 _RIDGES = 10.0 ** np.arange(-12, 1)  # as shares of the inputs' largest variance

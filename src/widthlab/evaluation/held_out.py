@@ -10,9 +10,9 @@ from jaxtyping import Float, Int
 
 from widthlab import store
 from widthlab.config.run import Run
-from widthlab.datasets.domain import Domain
-from widthlab.datasets.functions import Functions
-from widthlab.datasets.layout import split
+from widthlab.data.domain import Domain
+from widthlab.data.functions import Functions
+from widthlab.data.layout import split
 from widthlab.errors import WidthlabError
 from widthlab.evaluation.errors import mean_error, relative_errors
 from widthlab.training import CURVATURE

@@ -13,11 +13,11 @@ from numpy.typing import ArrayLike
 
 from widthlab import store
 from widthlab.config.run import Run
-from widthlab.datasets.domain import Axis, Domain, laid_over
-from widthlab.datasets.functions import Scaling, Values
+from widthlab.data.domain import Axis, Domain, laid_over
+from widthlab.data.functions import Scaling, Values
 from widthlab.errors import WidthlabError
 from widthlab.models.base import build
-from widthlab.training.weights import model_tensors, restore_tensors
+from widthlab.models.weights import model_tensors, restore_tensors
 
 _MEMORY = 2**29
 

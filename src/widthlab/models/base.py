@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 
 from widthlab.config.run import Run
-from widthlab.datasets.domain import Domain
+from widthlab.data.domain import Domain
 from widthlab.models import MODELS, OWN_MODEL
 
 Pullback = Callable[[Tensor], Any]

@@ -7,9 +7,9 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from widthlab.config.training import Parametrisation
+from widthlab.kernels.products import accumulate, product
 from widthlab.models.base import Pullback
 from widthlab.models.parametrisation import Role, initial_bias, initial_weight
-from widthlab.models.products import accumulate, product
 
 
 def gradient(parameter: Tensor) -> Tensor:

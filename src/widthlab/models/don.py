@@ -13,12 +13,12 @@ from torch.nn.functional import pad
 
 from widthlab.config.run import Run
 from widthlab.config.training import DEPTHS
-from widthlab.datasets.domain import Domain
+from widthlab.data.domain import Domain
+from widthlab.kernels.products import product
 from widthlab.models.activations import ACTIVATIONS
 from widthlab.models.base import Operator, Points, Pullback, Rows, take
 from widthlab.models.dense import Dense, chain, gradient
 from widthlab.models.parametrisation import basis_multiplier
-from widthlab.models.products import product
 
 Columns = Float[Tensor, "feature column"]
 Picks = Int[Tensor, " pair"] | None

@@ -15,7 +15,7 @@ from torch.nn.functional import pad
 
 from widthlab.config.run import Run
 from widthlab.config.training import DEPTHS
-from widthlab.datasets.domain import Axis, Domain, laid_over
+from widthlab.data.domain import Axis, Domain, laid_over
 from widthlab.models import fourier
 from widthlab.models.activations import ACTIVATIONS
 from widthlab.models.base import Operator, Points, Pullback, Rows, take

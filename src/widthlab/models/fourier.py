@@ -12,7 +12,7 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
-from widthlab.models.products import accumulate, product
+from widthlab.kernels.products import accumulate, product
 
 Fields = Float[Tensor, "channel function point"]
 Spectra = Float[Tensor, "2 mode channel function"]

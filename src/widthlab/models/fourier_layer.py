@@ -7,11 +7,11 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from widthlab.config.training import Parametrisation
+from widthlab.kernels.products import accumulate, accumulate_complex, product
 from widthlab.models.base import Pullback
 from widthlab.models.dense import Dense, gradient
 from widthlab.models.fourier import Fields, PointTransform, Spectra, Transform
 from widthlab.models.parametrisation import initial_weight
-from widthlab.models.products import accumulate, accumulate_complex, product
 
 
 class FourierLayer(nn.Module):

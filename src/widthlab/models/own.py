@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from widthlab import usercode
 from widthlab.config.run import Run
-from widthlab.datasets.domain import Domain
+from widthlab.data.domain import Domain
 from widthlab.errors import WidthlabError
 from widthlab.models.base import Operator, Points, Pullback, Rows, take
 

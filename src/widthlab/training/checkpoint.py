@@ -11,9 +11,9 @@ import xarray as xr
 
 from widthlab import store
 from widthlab.errors import WidthlabError
+from widthlab.models.weights import model_tensors, restore_tensors, stored_tensors
 from widthlab.training.progress import announce
 from widthlab.training.trainer import Trainer
-from widthlab.training.weights import model_tensors, restore_tensors, stored_tensors
 
 
 @dataclass

@@ -13,10 +13,10 @@ from filelock import FileLock
 
 from widthlab import store
 from widthlab.config.run import Run
+from widthlab.engine.locks import own_card
 from widthlab.errors import WidthlabError
 from widthlab.training import PROBE, checkpoint
 from widthlab.training import device as devices
-from widthlab.training.cards import own_card
 from widthlab.training.checkpoint import History
 from widthlab.training.progress import progress
 from widthlab.training.record import record

@@ -11,8 +11,8 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from widthlab.config.run import Run
-from widthlab.datasets.domain import Domain
-from widthlab.datasets.functions import Functions, Scaling
+from widthlab.data.domain import Domain
+from widthlab.data.functions import Functions, Scaling
 from widthlab.models.base import Operator, Pullback, Rows, take
 
 _POINTS_STREAM, _ORDER_STREAM = 1, 2

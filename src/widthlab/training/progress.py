@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from widthlab.training.cards import claim
+from widthlab.engine.locks import claim
 
 _LINE_SECONDS = 5
 _LINE = re.compile(r"^step (\d+)/\d+  loss (\S+)  left (.+)$", re.MULTILINE)

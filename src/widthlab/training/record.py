@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from widthlab.models.weights import model_tensors, stored_tensors
 from widthlab.training import CURVATURE
 from widthlab.training import device as devices
 from widthlab.training.checkpoint import History
 from widthlab.training.trainer import Trainer
-from widthlab.training.weights import model_tensors, stored_tensors
 
 
 def record(trainer: Trainer, history: History, data_attrs: dict[str, Any]) -> xr.Dataset:

@@ -11,7 +11,7 @@ import torch
 import xarray as xr
 
 from widthlab.config.run import Run
-from widthlab.datasets.layout import Sizes
+from widthlab.data.layout import Sizes
 from widthlab.errors import WidthlabError
 from widthlab.training import device as devices
 from widthlab.training.trainer import Trainer

@@ -8,9 +8,9 @@ from jaxtyping import Float
 from torch import Tensor
 
 from widthlab.config.run import Run
-from widthlab.datasets.domain import Domain
-from widthlab.datasets.functions import Functions, Scaling
-from widthlab.datasets.layout import split
+from widthlab.data.domain import Domain
+from widthlab.data.functions import Functions, Scaling
+from widthlab.data.layout import split
 from widthlab.models.base import Rows, build
 from widthlab.training import device as devices
 from widthlab.training.observations import batches, observe

@@ -1,0 +1,1 @@
+"""The `widthlab` command and its subcommands."""

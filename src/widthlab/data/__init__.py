@@ -1,0 +1,1 @@
+"""The data layout, its splits and checks, and the ways to fill it."""

@@ -1,0 +1,1 @@
+"""Jobs, fingerprints and hardware. Nothing here knows a model or a study."""

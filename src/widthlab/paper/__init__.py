@@ -1,0 +1,1 @@
+"""The paper's settings, claims and numbered figures."""

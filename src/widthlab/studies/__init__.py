@@ -1,0 +1,1 @@
+"""From a config to the jobs, tables, figures and report of a study."""

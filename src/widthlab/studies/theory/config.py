@@ -1,0 +1,111 @@
+"""A study of `kind: theory`: the paper's theorems, measured on the networks that they describe."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from widthlab.config.base import AnyCase, Listed, Name, Settings, SortedOnce
+from widthlab.config.training import Seed, Width
+from widthlab.studies.config import Problems
+from widthlab.studies.theory.settings import (
+    Descent,
+    Don,
+    Fno,
+    Measuring,
+    Model,
+    Reading,
+    Subsample,
+    TheoryJob,
+)
+
+Names = Annotated[tuple[Name, ...], Listed]
+Widths = Annotated[tuple[Width, ...], Listed]
+
+
+class Setting(Reading):
+    """A reading of the paper, and the problems that it is measured on: all, unless listed."""
+
+    problems: Annotated[Names, SortedOnce] | None = None
+
+
+class Descents(Descent):
+    """Where gradient descent runs. It never does with the literal DFT, which is only a control."""
+
+    widths: Widths | None = None
+    problems: Names | None = None
+
+
+class TheoryStudy(Settings):
+    """A grid of measurements: models × settings × widths × seeds."""
+
+    kind: Annotated[Literal["theory"], AnyCase]
+    models: Annotated[tuple[Model, ...], Listed, SortedOnce] = ("don", "fno")
+    widths: Annotated[Widths, SortedOnce] = (16, 32, 64, 128, 256, 512)
+    seeds: Annotated[tuple[Seed, ...], Listed, SortedOnce] = (0, 1, 2)
+    problems: Problems = Field({"cosines": {}})
+    settings: dict[Name, Setting] = Field(
+        {"softplus": Setting(activation="softplus")}, min_length=1
+    )
+    descent: Descents = Descents()
+    don: Don = Don()
+    fno: Fno = Fno()
+    subsample: Subsample = Subsample()
+    measuring: Measuring = Measuring()
+
+    @model_validator(mode="after")
+    def _inputs_fit(self) -> Self:
+        dimension = max(map(self.subsample.input_dimension, self.models))
+        if dimension > self.widths[0]:
+            raise ValueError(
+                f"the input dimension {dimension} (from subsample.sensors = "
+                f"{self.subsample.sensors}) is above the width {self.widths[0]}, and the bound on "
+                "the first layer's norm (Lemma 5), on which every theorem rests, needs d ≤ m: "
+                f"use fewer sensors or widths of at least {dimension}"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        lists = {f"settings.{name}": setting.problems for name, setting in self.settings.items()}
+        for key, names in (lists | {"descent": self.descent.problems}).items():
+            if unknown := sorted(set(names or ()) - set(self.problems)):
+                raise ValueError(
+                    f"{key}.problems names {', '.join(unknown)}, but the study's problems are "
+                    f"{', '.join(self.problems)}"
+                )
+        if len({_reading(setting) for setting in self.settings.values()}) < len(self.settings):
+            raise ValueError("two settings have the same activation, first_layer and dft")
+        if not any(self.jobs()):
+            raise ValueError("every setting has `dft: literal`, which only the FNO can take")
+        return self
+
+    def jobs(self) -> Iterator[tuple[str, TheoryJob]]:
+        """Each job, with the name of its setting."""
+        grid = product(self.models, self.settings.items(), self.widths, self.seeds)
+        for model, (name, setting), width, seed in grid:
+            if model == "don" and setting.dft == "literal":
+                continue
+            problems = setting.problems or sorted(self.problems)
+            job = TheoryJob(
+                reading=_reading(setting),
+                network=getattr(self, model),
+                width=width,
+                seed=seed,
+                subsample=self.subsample,
+                measuring=self.measuring,
+                descents={problem: self._descent(setting, problem, width) for problem in problems},
+            )
+            yield name, job
+
+    def _descent(self, setting: Setting, problem: str, width: int) -> Descent | None:
+        widths, problems = self.descent.widths, self.descent.problems
+        chosen = (widths is None or width in widths) and (problems is None or problem in problems)
+        if not chosen or setting.dft == "literal":
+            return None
+        return Descent(**self.descent.model_dump(include=set(Descent.model_fields)))
+
+
+def _reading(setting: Setting) -> Reading:
+    return Reading(**setting.model_dump(exclude={"problems"}))

@@ -1,0 +1,1 @@
+"""The width study: a grid of training runs, and what width bought in it."""

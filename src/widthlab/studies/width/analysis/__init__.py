@@ -1,0 +1,1 @@
+"""From a width study's runs to its tables and verdicts."""

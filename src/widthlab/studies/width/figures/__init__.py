@@ -1,0 +1,1 @@
+"""A width study's figures."""

@@ -1,0 +1,88 @@
+"""The figures and the report of a width study."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+from widthlab.engine.jobs import Job, Plan
+from widthlab.paths import ROOT
+from widthlab.reporting import templates_digest
+from widthlab.studies.config import Study
+from widthlab.studies.problems import PlannedProblem
+from widthlab.studies.width import grid
+from widthlab.studies.width.analysis.series import recipe
+
+_SOLUTIONS = {
+    ("don", "Antiderivative"): "fig05_don_antiderivative",
+    ("fno", "Antiderivative"): "fig06_fno_antiderivative",
+    ("don", "DiffusionReaction"): "fig07_don_diffusion_reaction",
+    ("fno", "DiffusionReaction"): "fig08_fno_diffusion_reaction",
+    ("don", "Burgers"): "fig09_don_burgers",
+    ("fno", "Burgers"): "fig10_fno_burgers",
+}
+_LOSSES = {"don": "fig01_don_loss", "fno": "fig02_fno_loss"}
+_SCHEMATICS = {"don": "fig03_don_schematic", "fno": "fig04_fno_schematic"}
+
+
+def plan_figures(plan: Plan, study: Study, problems: list[PlannedProblem]) -> None:
+    """One job draws all figures: starting Python costs more than drawing most of them."""
+    figures: dict[str, dict[str, Any]] = {}
+    for name, drawing, runs in _figures(study, problems):
+        while name.lower() in map(str.lower, figures):  # users' names can join to the same one
+            name += "_"
+        figures[name] = {"drawing": drawing, "runs": runs}
+    summary = plan.folder / "summary.nc", plan.stamp("summary", "summary")
+    inputs = (*summary, *plan.jobs["summary"]["summary"].inputs)
+    files = [f"figures/{name}.{suffix}" for name in figures for suffix in ("png", "pdf")]
+    drawing_job = Job(("widthlab.studies.width.figures.drawing",), {"figures": figures}, inputs)
+    stamp = plan.publish("figures", "figures", drawing_job, *files)
+
+    claims = any((model, _kind(p)) in _SOLUTIONS for model, p in product(study.models, problems))
+    captions = {figure["drawing"]: _caption(figure["drawing"]) for figure in figures.values()}
+    settings = {"figures": figures, "captions": captions, "claims": claims}
+    inputs += (*(plan.folder / file for file in files[::2]), stamp)
+    identity = [settings, templates_digest()]
+    report = Job(("widthlab.studies.width.report.write",), settings, inputs, identity=identity)
+    plan.publish("report", "report", report, "report.html", *["claims.md"] * claims)
+
+
+def _caption(drawing: str) -> str:
+    """`snakemake --report` and report.html show the same words."""
+    return (ROOT / "workflow" / "report" / f"{drawing}.rst").read_text(encoding="utf-8")
+
+
+def _figures(
+    study: Study, problems: list[PlannedProblem]
+) -> Iterator[tuple[str, str, dict[str, str]]]:
+    """Each figure's name, its drawing, and the runs that it shows."""
+    first, *others = study.variants
+    for model in study.models:
+        runs = {"model": model, "variant": first}
+        yield _LOSSES.get(model, f"loss_{model}"), "losses", runs
+        if model in _SCHEMATICS:
+            yield _SCHEMATICS[model], f"{model}_schematic", runs
+    for problem in problems:
+        yield f"width_{problem.name}", "widths", {"problem": problem.name}
+    numbered = dict(_SOLUTIONS)
+    for model, problem in product(study.models, problems):
+        cell, runs = f"{model}_{problem.name}", {"model": model, "problem": problem.name}
+        name = numbered.pop((model, _kind(problem)), f"solution_{cell}")
+        yield name, "solutions", runs | {"variant": first}
+        for variant in others:
+            yield f"solution_{cell}_{variant}", "solutions", runs | {"variant": variant}
+        if others:
+            yield f"variants_{cell}", "variant_losses", runs
+        if _sweeps_rates(study, model, problem):
+            yield f"rates_{cell}", "rates", runs
+
+
+def _kind(problem: PlannedProblem) -> str:
+    return type(problem.settings).__name__
+
+
+def _sweeps_rates(study: Study, model: str, problem: PlannedProblem) -> bool:
+    trainings = [grid.resolve(study, variant, model, problem) for variant in study.variants]
+    distinct = {(recipe(training.model_dump()), training.learning_rate) for training in trainings}
+    rates = Counter(key for key, _ in distinct)
+    return problem.sizes.validation_samples > 0 and max(rates.values()) > 1

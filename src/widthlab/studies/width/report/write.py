@@ -1,0 +1,106 @@
+"""A width study's report.html, and its table of the paper's claims."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from widthlab.paper.claims import judge_claims
+from widthlab.reporting.figure_files import encoded
+from widthlab.reporting.page import write_page
+from widthlab.reporting.style import styled
+from widthlab.reporting.wording import listed
+from widthlab.studies.width.analysis.results import Results
+from widthlab.studies.width.analysis.verdicts import MIN_SEEDS, TOLERANCE
+from widthlab.studies.width.figures.curvature import curvature
+from widthlab.studies.width.figures.solutions import typical_and_worst
+from widthlab.studies.width.figures.widths import widths
+from widthlab.studies.width.report import tables
+from widthlab.studies.width.report.answers import answer
+
+_RUN = ["variant", "model", "problem", "width", "seed"]
+
+
+def write_report(
+    summary: Path, figures: dict[str, dict[str, Any]], captions: dict[str, str], claims: bool
+) -> None:
+    """Write beside the summary, whose `figures` have been drawn."""
+    results, folder = Results.read(summary), summary.parent
+    runs = results.runs
+    cells = [
+        results.where(problem=problem, model=model)
+        for problem in results.problem_order
+        for model in runs.model.unique()
+    ]
+    answers = [answer(cell) for cell in cells]
+    judged = judge_claims(results) if claims else pd.DataFrame()
+    shared_keys, other_keys = tables.training(results)
+    measured = "loss_hessian_max" in results.summary
+    with styled():
+        costs = [
+            _inline(widths(results.where(problem=problem), ("width", "parameters", "seconds")))
+            for problem in results.problem_order
+        ]
+        examples = [_inline(typical_and_worst(results.where(**a.example[_RUN]))) for a in answers]
+        curvatures = [png for cell in cells if measured for png in _curvature(cell)]
+    scope = {
+        "study": results.study,
+        "widths": listed(results.widths),
+        "seeds": listed(runs.seed),
+        "devices": listed(runs.device + ", " + runs.precision),
+        "versions": sorted(set(runs.versions)),
+        "claims": judged,
+    }
+    write_page(
+        folder / "report.html",
+        "width_study.html",
+        **scope,
+        runs=runs,
+        has_variants=results.has_variants,
+        min_seeds=MIN_SEEDS,
+        tolerance=f"{TOLERANCE:.0%}",
+        answers=answers,
+        overview=pd.DataFrame(a.overview for a in answers),
+        stored=_stored(folder, figures, runs.variant.iloc[0]),
+        captions=captions,
+        costs=costs,
+        examples=examples,
+        curvatures=curvatures,
+        curvature_table=tables.curvatures(results) if measured else None,
+        measurements=tables.measurements(results),
+        diverged=tables.diverged(results),
+        data=tables.data(results),
+        checks=tables.checks(results),
+        shared_keys=shared_keys,
+        other_keys=other_keys,
+        fingerprint=results.summary.attrs["fingerprint"],
+    )
+    if claims:
+        steps = listed(training["steps"] for training in runs.training)
+        write_page(folder / "claims.md", "claims.md", **scope, steps=steps)
+    else:
+        (folder / "claims.md").unlink(missing_ok=True)
+
+
+def _inline(figure: Figure) -> bytes:
+    return encoded(figure, dpi=130)
+
+
+def _curvature(cell: Results) -> list[bytes]:
+    """The first variant that has measurements; the table holds them all."""
+    measured = cell.history(cell.runs, "loss_hessian_max").notna().any()
+    variants = cell.runs.variant[measured].unique()
+    return [_inline(curvature(cell.where(variant=variant))) for variant in variants[:1]]
+
+
+def _stored(
+    folder: Path, figures: dict[str, dict[str, Any]], variant: str
+) -> dict[str, list[bytes]]:
+    """The PNGs of each drawing, without those that show another variant alone."""
+    stored: dict[str, list[bytes]] = {}
+    for name, figure in sorted(figures.items()):
+        if figure["runs"].get("variant", variant) == variant:
+            png = (folder / "figures" / f"{name}.png").read_bytes()
+            stored.setdefault(figure["drawing"], []).append(png)
+    return stored
