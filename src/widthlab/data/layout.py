@@ -1,12 +1,14 @@
 """The one layout of `data/<problem>.nc`, whatever the data came from.
 
-    u(sample, x[, y][, input_channel])              float32 input functions, all finite
-    s(sample[, t], x[, y][, output_channel])        float32 outputs; NaN marks an unobserved point
+    u(sample, x[, y[, z]][, input_channel])         input functions, all finite
+    s(sample[, t], x[, y[, z]][, output_channel])   outputs; NaN marks an unobserved point
     is_test(sample), is_validation(sample)          every other sample is for training
 
-Every grid dimension has a float64 coordinate. Outputs on another grid than the inputs use `x_out`
-and `y_out`. Scattered outputs are `s(sample, point[, output_channel])`, padded with NaN, beside
-`location(sample, point, axis)`. Channel dimensions appear only for more than one channel.
+Values are float32, or float64 where float32 would lose them. Every grid dimension has a float64
+coordinate. Outputs on another grid than the inputs use `x_out`, `y_out` and `z_out`. Scattered
+outputs are `s(sample, point[, output_channel])`, padded with NaN, beside `location(sample, point,
+axis)`. Channel dimensions appear only for more than one channel, and their coordinate, if any,
+holds the channels' names. An input of plain numbers has one point, and a channel for each number.
 """
 
 from dataclasses import dataclass
@@ -60,6 +62,12 @@ def grid_dims(functions: xr.DataArray) -> list[str]:
     """The dimensions of u or s over which the functions vary: t first, then space."""
     others = ("sample", "input_channel", "output_channel")
     return [str(dim) for dim in functions.dims if dim not in others]
+
+
+def channel_names(functions: xr.DataArray) -> list[str]:
+    """The name of each channel of u or s. Channels that have none are numbered from 0."""
+    last = str(functions.dims[-1])
+    return list(map(str, functions[last].values)) if last.endswith("_channel") else ["0"]
 
 
 def memberships(dataset: xr.Dataset) -> dict[str, Bool[np.ndarray, " sample"]]:
