@@ -78,7 +78,7 @@ def save(folder, name="plain.npz", **arrays):
 
 def loaded(file, **keys):
     """The data set, after checking that `describe` foretold its sizes."""
-    settings = DataFile(file=file, **keys)
+    settings = DataFile(file=file, **{"split": "last"} | keys)
     sizes, data = describe(settings), load(settings)
     assert sizes == sizes_of(data)
     assert data.u.dtype == data.s.dtype == np.float32

@@ -20,12 +20,12 @@ def u():
 
 def check(u, s=None):
     arrays = {"input": u, "output": smooth(len(u), 32, seed=1) if s is None else s}
-    data = checked(from_arrays(arrays, DataFile(file="made")))
+    data = checked(from_arrays(arrays, DataFile(file="made", split="last")))
     return data, json.loads(data.checks)
 
 
 def test_clean_data_is_unchanged_and_earlier_findings_stay(u):
-    data = from_arrays({"input": u, "output": u}, DataFile(file="made")).assign_attrs(
+    data = from_arrays({"input": u, "output": u}, DataFile(file="made", split="last")).assign_attrs(
         checks='["Seen."]'
     )
     xr.testing.assert_identical(checked(data), data)

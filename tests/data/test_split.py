@@ -4,9 +4,10 @@ from data.saving import loaded, save, scattered_rows, smooth
 from numpy.testing import assert_allclose, assert_array_equal
 from pydantic import ValidationError
 
-from widthlab.data.readers import scattered
+from widthlab.data.layout import split
+from widthlab.data.readers import from_arrays, scattered
 from widthlab.data.readers.settings import DataFile
-from widthlab.data.splits import split
+from widthlab.data.splits import counts
 from widthlab.errors import WidthlabError
 
 TRAIN, TEST, X = smooth(20, 9), smooth(6, 9, seed=1), np.linspace(0, 2, 9)
@@ -27,7 +28,14 @@ TEST_ROWS = {"test_input": "X_test0", "test_output_grid": "X_test1", "test_outpu
     ],
 )
 def test_the_last_rows_are_held_out(keys, stored, apart, rows):
-    assert split(DataFile(file="f", **keys), stored, apart) == tuple(slice(*row) for row in rows)
+    numbered = np.arange(stored)[:, None] + X
+    arrays = {"input": numbered, "output": numbered, "input_grid": X}
+    if apart:
+        arrays["apart"] = numbered[:apart]
+        keys = keys | {"test_input": "apart", "test_output": "apart"}
+    data = from_arrays(arrays, DataFile(file="f", split="last", **keys))
+    for name, ends in zip(("training", "validation", "test"), rows, strict=True):
+        assert_array_equal(split(data, name).u[:, 0], range(*ends))
 
 
 @pytest.mark.parametrize(
@@ -43,7 +51,7 @@ def test_asking_for_more_functions_than_there_are(keys, apart):
     with pytest.raises(
         WidthlabError, match=f"has {5 if keys == {'test_samples': 6} else 100} functions"
     ):
-        split(DataFile(file="f", **keys), 100, apart)
+        counts(DataFile(file="f", **keys), 100, apart)
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,7 @@ class OwnGenerator(Drawn):
         arrays = {name: splits[0][name] for name in _GRIDS if name in splits[0]}
         settings = DataFile(
             file=Path(self.generator),
+            split="last",  # each set has a random stream of its own
             **{name: (name,) if name != "times" else name for name in arrays},
             **self.model_dump(include=set(DataFile.model_fields)),
         )

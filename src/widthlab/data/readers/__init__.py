@@ -24,7 +24,7 @@ def describe(settings: DataFile) -> Sizes:
 
 
 def load(settings: DataFile) -> xr.Dataset:
-    """Read the chosen functions and points, and no others."""
+    """The training, validation and test functions, at the chosen points."""
     with file_opener() as opener:
         return _within_limit(plan(settings, opener)).read()
 

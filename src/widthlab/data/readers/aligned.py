@@ -12,6 +12,7 @@ from widthlab.data.readers.grids import Grid, coordinates, line, read_grid
 from widthlab.data.readers.settings import DataFile
 from widthlab.data.readers.sources import Pair, Source
 from widthlab.data.readers.stored import Stored
+from widthlab.data.splits import Rows
 from widthlab.errors import WidthlabError
 
 INPUT_AXES = ("sample", "x", "y", "channel")
@@ -31,10 +32,11 @@ class Aligned:
     def scattered(self) -> bool:
         return self.locations is not None
 
-    def most_points(self, rows: slice) -> int:
+    @property
+    def most_points(self) -> int:
         return self.outputs.size("x")
 
-    def read(self, rows: slice) -> dict[str, Float[np.ndarray, "sample ..."]]:
+    def read(self, rows: Rows) -> dict[str, Float[np.ndarray, "sample ..."]]:
         values = {"u": self.inputs.read(rows), "s": self.outputs.read(rows)}
         if self.locations is None:
             return values

@@ -1,6 +1,7 @@
 """A stored array with known axes, read in the layout's order on ascending, subsampled grids."""
 
 from dataclasses import dataclass, field, replace
+from math import prod
 
 import numpy as np
 from jaxtyping import Float, Float32, Int, Shaped
@@ -8,7 +9,8 @@ from jaxtyping import Float, Float32, Int, Shaped
 from widthlab.data.readers.axes import Axes
 from widthlab.data.readers.grids import Grid
 from widthlab.data.readers.settings import DataFile
-from widthlab.data.readers.stored import Stored
+from widthlab.data.readers.stored import BLOCK_VALUES, Stored
+from widthlab.data.splits import Rows
 from widthlab.errors import WidthlabError
 
 ORDER = ("sample", "t", "x", "y", "channel")
@@ -31,7 +33,19 @@ class Field:
     def space(self) -> tuple[int, ...]:
         return tuple(len(at) for axis, at in self.lines.items() if axis != "t")
 
-    def read(self, rows: slice) -> Float32[np.ndarray, "sample ..."]:
+    def read(self, rows: Rows) -> Float32[np.ndarray, "sample ..."]:
+        """Rows that lie close together are read as one slice, with those between them."""
+        at_once = max(1, BLOCK_VALUES * self.size("sample") // prod(self.array.shape))
+        blocks = np.split(rows, np.flatnonzero(np.diff(rows // at_once)) + 1)
+        spans = [_span(block) for block in blocks]
+        return np.concatenate(
+            [
+                self._read_slice(span)[(block - span.start) // span.step]
+                for block, span in zip(blocks, spans, strict=True)
+            ]
+        )
+
+    def _read_slice(self, rows: slice) -> Float32[np.ndarray, "sample ..."]:
         spans = {axis: _span(pick) for axis, pick in self.picks.items()} | {"sample": rows}
         values = single(self.array[tuple(spans.get(axis, slice(None)) for axis in self.axes)])
         order = [axis for axis in ORDER if axis in self.axes]

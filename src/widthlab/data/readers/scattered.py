@@ -13,6 +13,7 @@ from widthlab.data.readers.grids import MOST_DIMENSIONS, coordinates, read_grid
 from widthlab.data.readers.settings import DataFile
 from widthlab.data.readers.sources import Pair
 from widthlab.data.readers.stored import BLOCK_VALUES, Stored
+from widthlab.data.splits import Rows
 from widthlab.errors import WidthlabError
 
 
@@ -30,31 +31,25 @@ class Scattered:
     def count(self) -> int:
         return int(self.function_of_row.max()) + 1
 
-    def most_points(self, rows: slice) -> int:
-        return int(np.bincount(self.function_of_row)[rows].max())
+    @property
+    def most_points(self) -> int:
+        return int(np.bincount(self.function_of_row).max())
 
-    def read(self, rows: slice) -> dict[str, Float[np.ndarray, "sample ..."]]:
-        wanted = np.flatnonzero(
-            (self.function_of_row >= rows.start) & (self.function_of_row < rows.stop)
-        )
+    def read(self, rows: Rows) -> dict[str, Float[np.ndarray, "sample ..."]]:
+        wanted = np.flatnonzero(np.isin(self.function_of_row, rows))
         wanted = wanted[np.argsort(self.function_of_row[wanted], kind="stable")]
-        function = self.function_of_row[wanted] - rows.start
-        starts = np.searchsorted(function, np.arange(rows.stop - rows.start))
+        function = np.searchsorted(rows, self.function_of_row[wanted])
+        starts = np.searchsorted(function, np.arange(len(rows)))
         point = np.arange(len(wanted)) - starts[function]
 
         def padded(values: Float[np.ndarray, "row ..."]) -> Float[np.ndarray, "sample point ..."]:
-            table = np.full((len(starts), point.max() + 1, *values.shape[1:]), np.nan, np.float32)
+            table = np.full((len(starts), self.most_points, *values.shape[1:]), np.nan, np.float32)
             table[function, point] = values[wanted]
             return table
 
-        firsts = wanted[starts]
-        blocks = np.split(
-            firsts, np.flatnonzero(np.diff(firsts // _rows_at_once(self.inputs.array))) + 1
-        )
-        inputs = [self.inputs.read(slice(at[0], at[-1] + 1))[at - at[0]] for at in blocks]
         return {
-            "u": np.concatenate(inputs),
-            "s": padded(self.outputs.read(slice(None))),
+            "u": self.inputs.read(wanted[starts]),
+            "s": padded(self.outputs.read(np.arange(len(self.function_of_row)))),
             "location": padded(self.locations),
         }
 

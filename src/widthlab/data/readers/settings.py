@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from widthlab.config.base import AnyCase, Count, Listed, Natural, Settings
+from widthlab.config.base import AnyCase, Count, Listed
+from widthlab.data.splits import SplitSettings
 
 
 def _one_or_many(value: Any) -> Any:
@@ -25,7 +26,7 @@ Axis = Annotated[Literal["sample", "t", "x", "y", "channel"], AnyCase]
 Axes = Annotated[tuple[Axis, ...], Listed, AfterValidator(_usable_axes)]
 
 
-class DataFile(Settings):
+class DataFile(SplitSettings):
     """Where the input and output functions are, and how many of them to use."""
 
     file: Path
@@ -45,9 +46,6 @@ class DataFile(Settings):
     input_axes: Axes | None = None
     output_axes: Axes | None = None
 
-    samples: Count | None = None
-    validation_samples: Natural | None = None
-    test_samples: Count | None = None
     stride: Count = 1
     time_stride: Count = 1
 
