@@ -1,19 +1,22 @@
 import matplotlib
 import numpy as np
 import pytest
-from report.summaries import NAN, results, seeds
+from report.summaries import results, seeds
 
 from widthlab.reporting.figure_files import encoded
+from widthlab.reporting.panels import MARKS
 from widthlab.reporting.style import styled, width_colours
 from widthlab.studies.width.figures.losses import losses, variant_losses
 from widthlab.studies.width.figures.widths import rates, widths
 
+LOST = "diverged"
 
-def crosses(axes):
+
+def crosses(axes, mark="x"):
     """The colours of the crosses that lie inside the panel or on its edge."""
     found = []
     for line in axes.lines:
-        if line.get_marker() == "x":
+        if line.get_marker() == mark:
             places = (line.get_transform() - axes.transAxes).transform(line.get_xydata())
             found += [line.get_color()] * int((np.abs(places - 0.5) < 0.501).all(axis=1).sum())
     return found
@@ -29,29 +32,38 @@ def sweep(wide):
 
 
 def test_a_loss_curve_is_the_median_of_the_seeds_that_did_not_diverge():
-    axes = losses(results(seeds(4, 1e-3, scatter=(1, 2, NAN, 9)))).axes[0]
+    axes = losses(results(seeds(4, 1e-3, scatter=(1, 2, LOST, 9)))).axes[0]
     assert axes.lines[0].get_ydata()[-1] == pytest.approx(2e-3, rel=1e-3)
-    assert "m = 4 (1 of 4)" in axes.get_xlabel()
+    assert "1 of 4 runs diverged at m = 4" in axes.get_xlabel()
     assert axes.get_ylim()[1] < 1e3
 
 
 @pytest.mark.parametrize(("drawing", "panel", "count"), [(variant_losses, 1, 2), (rates, 0, 1)])
 def test_diverged_runs_are_crosses_of_their_widths_colour(drawing, panel, count):
-    figure = drawing(sweep((1, NAN, NAN)))
+    figure = drawing(sweep((1, LOST, LOST)))
     assert crosses(figure.axes[panel]) == [width_colours([4, 16])[16]] * count
     assert not crosses(drawing(sweep((1, 1, 1))).axes[panel])
 
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("drawing", [losses, widths])
-def test_a_study_in_which_everything_diverged_is_drawn(drawing):
-    figure = drawing(results(seeds(4, 1, scatter=[NAN]), seeds(8, 1, scatter=[NAN])))
+@pytest.mark.parametrize("status", MARKS)
+def test_a_study_in_which_no_run_is_ok_is_drawn_and_names_their_status(drawing, status):
+    figure = drawing(results(seeds(4, 1, scatter=[status]), seeds(8, 1, scatter=[status])))
     encoded(figure, dpi=30)
-    assert all(len(crosses(axes)) == 2 for axes in figure.axes)
+    assert len(crosses(figure.axes[0], MARKS[status])) == 2
+    assert {key.get_text().strip() for key in figure.legends[0].texts} & set(MARKS) == {status}
+
+
+def test_a_model_with_its_own_widths_has_only_those_in_its_legend():
+    both = results(*(seeds(m, 1) for m in (32, 64)), *(seeds(m, 1, model="fno") for m in (4, 8)))
+    legend = losses(both.where(model="fno")).legends[0]
+    assert [key.get_text() for key in legend.texts] == [" $m$ = 4", " $m$ = 8"]
+    assert widths(both).axes[2].get_xticks().tolist() == [4, 8, 32, 64]
 
 
 def test_the_ring_avoids_a_rate_at_which_a_seed_diverged():
-    lines = rates(sweep((1, 1, NAN))).axes[0].lines
+    lines = rates(sweep((1, 1, LOST))).axes[0].lines
     assert [line.get_xdata()[0] for line in lines if line.get_fillstyle() == "none"] == [1e-3, 1e-4]
 
 

@@ -9,7 +9,7 @@ from widthlab import store
 from widthlab.evaluation.baselines import baselines
 from widthlab.evaluation.held_out import evaluate
 from widthlab.reporting.figure_files import encoded
-from widthlab.studies.width.analysis.results import Results
+from widthlab.reporting.results import Results
 from widthlab.studies.width.analysis.summary import summarise
 from widthlab.studies.width.figures.solutions import solutions, typical_and_worst
 from widthlab.training.loop import train

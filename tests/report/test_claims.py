@@ -2,7 +2,7 @@ import json
 
 import pandas as pd
 import pytest
-from report.summaries import NAN, results, seeds
+from report.summaries import results, seeds
 
 from widthlab import store
 from widthlab.data.build import make_data
@@ -11,7 +11,7 @@ from widthlab.paper.claims import judge_claims
 from widthlab.paper.settings import departures
 from widthlab.studies.planning import plan_study
 
-YES, NO, NOT_RUN = "reproduced", "not reproduced", "not run"
+YES, NO, OPEN, NOT_RUN = "reproduced", "not reproduced", "cannot tell", "not run"
 LOWER = "DON on antiderivative: wider reaches a lower"
 
 
@@ -38,7 +38,9 @@ def test_results_that_match_the_paper_reproduce_every_claim():
 def test_results_on_which_width_has_no_effect_reproduce_none():
     problems = ("antiderivative", "diffusion_reaction", "burgers")
     cells = [{"model": m, "problem": p} for m in ("don", "fno") for p in problems]
-    groups = [seeds(width, 1e-2, **cell) for cell in cells for width in (10, 500)]
+    groups = [
+        seeds(width, 1e-2, scatter=(0.99, 1, 1.01), **cell) for cell in cells for width in (10, 500)
+    ]
     assert judge_claims(results(*groups)).Verdict.tolist() == [NO] * 26
 
 
@@ -52,6 +54,11 @@ def test_results_on_which_width_has_no_effect_reproduce_none():
         {"schedule": "cosine"},
         {"points": "all"},
         {"depth": 4},
+        {"frequencies": 32},
+        {"loss": "relative"},
+        {"weight_decay": 0.1},
+        {"warmup": 0.05},
+        {"a_key_of_the_future": None},
     ],
     ids=str,
 )
@@ -71,7 +78,9 @@ def test_the_default_settings_count_as_the_papers(tmp_path):
         few = {"samples": 4, "validation_samples": 0, "test_samples": 1}
         store.write(make_data(problem, settings | few), tmp_path / name, "data")
         found = {key: value.item() for key, value in baselines(tmp_path / name).items()}
-        facts[name.split("-")[0]] = pd.Series(found | {"training_functions": settings["samples"]})
+        facts[name.split("-")[0]] = pd.Series(
+            found | {"training_functions": settings["samples"], "equation": found["kind"]}
+        )
     runs = [pd.Series(job.settings) for job in jobs["train"].values()]
     assert [departures(run, facts[run.problem]) for run in runs] == [[]] * 90
 
@@ -97,7 +106,13 @@ def test_a_claim_about_width_needs_two_of_the_papers(widths):
 
 @pytest.mark.parametrize(
     ("width", "loss", "verdict"),
-    [(200, 9e-12, YES), (200, 2e-11, NO), (200, 5e-14, NO), (100, 1e-12, NOT_RUN)],
+    [
+        (200, 9e-12, YES),
+        (200, 2e-11, NO),
+        (200, 5e-14, NO),
+        (200, 1e-11, OPEN),
+        (100, 1e-12, NOT_RUN),
+    ],
 )
 def test_an_absolute_loss_needs_a_wide_network_and_the_right_magnitude(width, loss, verdict):
     assert row("around 10⁻¹²", seeds(width, loss)).Verdict == verdict
@@ -109,8 +124,44 @@ def test_a_lower_loss_reached_more_slowly_is_not_faster():
     assert row("DON on antiderivative: wider converges", *groups).Verdict == NO
 
 
-def test_a_diverged_wide_run_does_not_reproduce():
-    assert row(LOWER, seeds(10, 1e-2), seeds(50, 1e-3, scatter=(1, 1, NAN))).Verdict == NO
+@pytest.mark.parametrize("status", ["diverged", "collapsed", "failed"])
+def test_a_run_that_is_not_ok_carries_no_verdict(status):
+    table = judge_claims(results(seeds(10, 1e-2), seeds(200, 1e-3, scatter=(1, 1, status))))
+    judged = table[table.Verdict != NOT_RUN]
+    assert judged.Verdict.tolist() == [OPEN] * 5
+    assert judged.Runs.str.endswith(f"since 1 of 3 runs {status} at m = 200.").all()
+
+
+@pytest.mark.parametrize(
+    ("gap", "scatter", "verdict"),
+    [
+        (0.999, (1,), "not indicated"),
+        (0.1, (1,), "indicated"),
+        (0.999, (1, 1.0001, 0.9999), NO),
+        (0.7, (0.8, 1, 1.25), OPEN),
+        (0.7, (0.8, 1, 1.25) * 3, YES),
+    ],
+)
+def test_a_verdict_takes_an_interval_which_narrows_with_seeds(gap, scatter, verdict):
+    found = row(LOWER, seeds(10, 1e-2, scatter=scatter), seeds(50, gap * 1e-2, scatter=scatter))
+    assert found.Verdict == verdict
+    assert f"ratio {gap} ({'95% interval' if scatter[1:] else 'one seed'}" in found.Measured
+
+
+def test_one_seed_reproduces_no_claim():
+    groups = seeds(10, 1e-2, scatter=[1]), seeds(500, 1e-12, 0.005, scatter=[1], pace=500)
+    assert set(judge_claims(results(*groups)).Verdict) == {"indicated", NOT_RUN}
+
+
+def test_gains_are_compared_over_the_same_widths_only():
+    don = [seeds(m, 1 / m, problem="burgers") for m in (10, 50)]
+    fno = [seeds(m, 1 / m, problem="burgers", model="fno") for m in (10, 500)]
+    assert row("lowers the loss more for the FNO on Burgers", *don, *fno).Verdict == NOT_RUN
+
+
+def test_harmless_settings_do_not_depart():
+    keys = {"log_every": 7, "threads": 2, "curvature_steps": [0], "precision": "fp32"}
+    assert row(LOWER, seeds(10, 1e-2, **keys), seeds(50, 1e-3, **keys)).Verdict == YES
 
 
 def test_the_variant_with_the_papers_settings_is_judged():

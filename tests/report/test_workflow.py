@@ -63,7 +63,7 @@ def test_the_page_stands_alone_and_answers_first(study):
 
 def test_a_second_call_runs_nothing_and_new_plotting_code_only_redraws(study):
     assert not study.pending()
-    style = study.root / "src/widthlab/figures/style.py"
+    style = study.root / "src/widthlab/reporting/style.py"
     original = style.read_text()
     style.write_text(original + "_FOOTER_POINTS = 8\n")
     pending = study.pending()

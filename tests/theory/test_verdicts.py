@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from widthlab.studies.theory.analysis.checks import Evidence
-from widthlab.studies.theory.analysis.slopes import fit_slopes
+from widthlab.studies.theory.analysis.checks import Measurements
+from widthlab.studies.theory.analysis.slopes import THEORY_SLOPES, fit_slopes
 from widthlab.studies.theory.analysis.table import by_point
 from widthlab.studies.theory.analysis.verdicts import verdicts
 
@@ -26,9 +26,9 @@ def table(seeds=3, **laws):
     return frame.assign(**LABELS, dft="unitary", step=0, layer="", converged=True)
 
 
-def evidence(rows):
+def measured(rows):
     points = by_point(rows)
-    return Evidence(points, fit_slopes(points))
+    return Measurements(points, fit_slopes(points))
 
 
 def power_law(*exponents):
@@ -36,7 +36,7 @@ def power_law(*exponents):
 
 
 def hessian_fit(rows):
-    return evidence(rows).slopes.set_index("quantity").loc["predictor_hessian"]
+    return measured(rows).slopes.set_index("quantity").loc["predictor_hessian"]
 
 
 def test_slope_and_interval_over_seeds():
@@ -65,7 +65,7 @@ def test_an_unconverged_value_is_never_fitted():
     ],
 )
 def test_order(exponents, expected):
-    assert evidence(power_law(*exponents)).order("predictor_hessian", "H").verdict == expected
+    assert measured(power_law(*exponents)).order("predictor_hessian", "H").verdict == expected
 
 
 @pytest.mark.parametrize(("broken", "expected"), [(0, "holds"), (1, "undecided"), (3, "fails")])
@@ -74,7 +74,7 @@ def test_a_likely_bound_may_be_broken_as_often_as_stated(broken, expected):
         weight_over_bound=lambda width, seed: 1.1 if seed < broken else 0.9,
         failure_probability=0.25,
     )
-    assert evidence(rows).likely_bound("weight_over_bound", "W").verdict == expected
+    assert measured(rows).likely_bound("weight_over_bound", "W").verdict == expected
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_a_likely_bound_may_be_broken_as_often_as_stated(broken, expected):
 )
 def test_contraction(decrease, expected):
     rows = table(decrease=decrease, promised_decrease_lower=1, promised_decrease_upper=2)
-    assert evidence(rows).contraction().verdict == expected
+    assert measured(rows).contraction().verdict == expected
 
 
 @pytest.mark.parametrize(
@@ -90,11 +90,34 @@ def test_contraction(decrease, expected):
 )
 def test_convexity(plug_in, expected):
     rows = table(alpha_plug_in=plug_in, alpha_lower=1, alpha_upper=2, **{"secant_0.001": 2})
-    assert evidence(rows).convexity().verdict == expected
+    assert measured(rows).convexity().verdict == expected
 
 
 def test_every_statement_has_a_row_and_none_holds_unmeasured():
-    found = verdicts(evidence(table(loss=1.0)))
+    found = verdicts(measured(table(loss=1.0)))
     numbers = {"Theorem": "12345", "Proposition": "13", "Lemma": "34567", "Remark": "457"}
-    assert {f"{kind} {n}" for kind, each in numbers.items() for n in each} <= set(found.claim)
-    assert set(found.verdict) == {"undecided"}
+    named = {f"{word} {n}" for word, each in numbers.items() for n in each}
+    assert named <= set(found.claim.str.split(",").str[0])
+    assert set(found.verdict.dropna()) == {"undecided"}
+    assert set(found.consistency_check.dropna()) == {"open"}
+
+
+def test_what_cannot_fail_is_a_consistency_check_without_a_verdict():
+    found = verdicts(measured(table(loss=1.0))).set_index("claim")
+    assert (found.verdict.isna() == found.consistency_check.notna()).all()
+    assert set(found.index[found.verdict.isna()]) == {
+        *("Theorem 1", "Proposition 1", "Proposition 3", "Assumptions 2, 5", "Assumptions 3, 6"),
+        *("Theorem 2, its α", "Theorem 3, its β", "Theorem 4, its α", "Theorem 5, its β"),
+    }
+
+
+def test_every_statement_with_a_verdict_can_fail():
+    growing = dict.fromkeys(
+        [*THEORY_SLOPES, "hidden_radius"]
+        + [f"{part}_over_bound" for part in ("weight", "output", "jacobian")],
+        lambda width, seed: width * (1 + 0.01 * seed),
+    )
+    rows = table(**growing, printed_gradient_bound=1, failure_probability=0.01)
+    cases = [rows, rows.assign(model="don"), rows.assign(dft="literal")]
+    found = verdicts(measured(pd.concat(case.assign(step=n) for case in cases for n in (0, 1))))
+    assert found.verdict.dropna().tolist() == ["fails"] * 14

@@ -51,7 +51,7 @@ def test_a_study_gives_its_table_figures_and_report_once(results):
     assert table.groupby(["model", "dft"]).step.max().tolist() == [5, 0, 5]
     page = (results / "report.html").read_text()
     assert page.count("data:image/png") == len(list(results.glob("figures/*.pdf"))) == len(FIGURES)
-    assert "Proposition 3" in page
+    assert page.index("Lemma 7") < page.index('<h2 id="checks">') < page.index("Proposition 3")
     assert "Nothing to be done" in snakemake(results.parents[1], "--dry-run")
 
 

@@ -8,8 +8,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, FancyArrowPatch, FancyBboxPatch, Patch
 
-from widthlab.studies.width.analysis.results import Results
-from widthlab.studies.width.figures.panels import finish
+from widthlab.reporting.panels import finish
+from widthlab.reporting.results import Results
 
 Point = tuple[float, float]
 _BLUE, _ORANGE, _GREY, _INK = "#dbe9f6", "#fde8cf", "#f2f2f2", "0.2"
@@ -73,6 +73,9 @@ def fno_schematic(results: Results) -> Figure:
     for place, note in notes.items():
         axes.text(*place, note, ha="center", va="center")
     return finish(figure, results, "Fourier neural operator (FNO)")
+
+
+DRAWINGS = don_schematic, fno_schematic
 
 
 def _canvas(height: float) -> tuple[Figure, Axes]:

@@ -1,12 +1,11 @@
-"""Self-contained HTML reports."""
+"""What studies and the paper's claims share: tables of results, ratios, wording and pages."""
 
 from pathlib import Path
 
 from widthlab.engine.fingerprint import digest, file_digest
 
-TEMPLATES = Path(__file__).parent / "templates"
-
 
 def templates_digest() -> str:
     """For a report job's settings: its fingerprint follows Python imports only."""
-    return digest([file_digest(file) for file in sorted(TEMPLATES.iterdir())])
+    files = Path(__file__).parents[1].glob("**/templates/*")
+    return digest([file_digest(file) for file in sorted(files)])

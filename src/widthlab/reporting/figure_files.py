@@ -12,10 +12,10 @@ SUFFIXES = ("png", "pdf")
 _UNDATED = {"png": {"Software": None}, "pdf": {"CreationDate": None}}
 
 
-def encoded(figure: Figure, kind: str = "png", dpi: int = 200) -> bytes:
+def encoded(figure: Figure, suffix: str = "png", dpi: int = 200) -> bytes:
     """The figure as "png" or "pdf". The same figure gives the same bytes."""
     buffer = BytesIO()
-    figure.savefig(buffer, format=kind, dpi=dpi, metadata=_UNDATED[kind])
+    figure.savefig(buffer, format=suffix, dpi=dpi, metadata=_UNDATED[suffix])
     figure.set_layout_engine(None)  # laying out is half the cost, and once is enough
     return buffer.getvalue()
 

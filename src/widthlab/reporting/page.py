@@ -8,25 +8,22 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from widthlab import store
-from widthlab.reporting import TEMPLATES
+
+_SHARED = Path(__file__).parent / "templates"
 
 
-def render(template: str, **values: Any) -> str:
-    """Fill a template. One that ends in .html extends page.html, and its values are escaped."""
+def write_page(path: Path, templates: Path, **values: Any) -> None:
+    """Fill the template that has the name of `path`. In HTML the values are escaped."""
     environment = Environment(
-        loader=FileSystemLoader(TEMPLATES),
-        autoescape=template.endswith(".html"),
+        loader=FileSystemLoader([templates, _SHARED]),
+        autoescape=path.suffix == ".html",
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters |= {"inline_png": _inline_png, "inches": _inches}
-    return environment.get_template(template).render(values)
-
-
-def write_page(path: Path, template: str, **values: Any) -> None:
     with store.atomic(path) as scratch:
-        scratch.write_text(render(template, **values), encoding="utf-8")
+        scratch.write_text(environment.get_template(path.name).render(values), encoding="utf-8")
 
 
 def _inches(png: bytes) -> float:

@@ -8,13 +8,18 @@ import pandas as pd
 from widthlab.models import MODELS
 
 Format = Callable[[float], str]
+EQUATION_TITLES = {
+    "Antiderivative": "Antiderivative",
+    "DiffusionReaction": "Diffusion-reaction",
+    "Burgers": "Burgers",
+}
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def scientific(value: float) -> str:
     """Such as 3.2×10⁻⁵, or 10⁻⁵."""
     if not np.isfinite(value) or value == 0:
-        return {np.inf: "diverged", 0: "0"}.get(value, "none")
+        return {np.inf: "∞", 0: "0"}.get(value, "none")
     mantissa, exponent = f"{value:.1e}".split("e")
     if int(exponent) == 0:
         return f"{float(mantissa):g}"
@@ -33,19 +38,27 @@ def percent(fraction: float) -> str:
     return plain(100 * fraction) + "%" * bool(np.isfinite(fraction))
 
 
-OUTCOMES = {"tail_loss": ("training loss", scientific), "test_rel_l2": ("test error", percent)}
-"""The two things that width may improve: each one's name, and how it is written."""
+LOSS, VALIDATION, TEST = "tail_loss", "validation_rel_l2", "test_rel_l2"
+MEASURES: dict[str, tuple[str, Format]] = {
+    LOSS: ("training loss", scientific),
+    VALIDATION: ("validation error", percent),
+    TEST: ("test error", percent),
+}
+"""What width may improve: each column's name in words, and how its values are written."""
 
 
-def spread(values: pd.Series, write: Format) -> str:
-    """The median over seeds, with their range."""
+def over_seeds(runs: pd.DataFrame, measure: str, write: Format) -> str:
+    """The median and range of the runs that are ok; if none is, what became of them."""
+    if not runs.ok.any():
+        return " or ".join(runs.status.unique())
+    values = runs[measure]
     middle, low, high = map(write, (values.median(), values.min(), values.max()))
     return middle if low == high else f"{middle} ({low} to {high})"
 
 
 def at_width(runs: pd.DataFrame, measure: str, write: Format) -> str:
-    """The spread of the runs of one width, and that width."""
-    return f"{spread(runs[measure], write)} at m = {runs.width.iloc[0]}"
+    """`over_seeds` for the runs of one width, and that width."""
+    return f"{over_seeds(runs, measure, write)} at m = {runs.width.iloc[0]}"
 
 
 def listed(values: Iterable[object]) -> str:
@@ -57,7 +70,10 @@ def model_title(model: str) -> str:
     return model.upper() if model in MODELS else model
 
 
-def divergences(runs: pd.DataFrame) -> str:
-    """Such as "m = 500 (2 of 3)"; empty if no run diverged."""
-    counts = runs.groupby("width").diverged.agg(["sum", "size"])
-    return listed(f"m = {width} ({n} of {total})" for width, n, total in counts.itertuples() if n)
+def mishaps(runs: pd.DataFrame) -> str:
+    """Such as "2 of 3 runs diverged at m = 500"; empty if every run is ok."""
+    totals = runs.groupby("width").size()
+    return listed(
+        f"{count} of {totals[width]} run{'s' * int(totals[width] > 1)} {status} at m = {width}"
+        for (width, status), count in runs[~runs.ok].groupby(["width", "status"]).size().items()
+    )

@@ -56,7 +56,7 @@ class TheoryStudy(Settings):
 
     @model_validator(mode="after")
     def _inputs_fit(self) -> Self:
-        dimension = max(map(self.subsample.input_dimension, self.models))
+        dimension = max(network.input_dimension(self.subsample) for network in self.networks)
         if dimension > self.widths[0]:
             raise ValueError(
                 f"the input dimension {dimension} (from subsample.sensors = "
@@ -81,16 +81,20 @@ class TheoryStudy(Settings):
             raise ValueError("every setting has `dft: literal`, which only the FNO can take")
         return self
 
+    @property
+    def networks(self) -> list[Don | Fno]:
+        return [getattr(self, model) for model in self.models]
+
     def jobs(self) -> Iterator[tuple[str, TheoryJob]]:
         """Each job, with the name of its setting."""
-        grid = product(self.models, self.settings.items(), self.widths, self.seeds)
-        for model, (name, setting), width, seed in grid:
-            if model == "don" and setting.dft == "literal":
+        grid = product(self.networks, self.settings.items(), self.widths, self.seeds)
+        for network, (name, setting), width, seed in grid:
+            if setting.dft not in network.dfts:
                 continue
             problems = setting.problems or sorted(self.problems)
             job = TheoryJob(
                 reading=_reading(setting),
-                network=getattr(self, model),
+                network=network,
                 width=width,
                 seed=seed,
                 subsample=self.subsample,

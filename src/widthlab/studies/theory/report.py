@@ -20,14 +20,18 @@ def write_report(
     table, verdicts = read_table(folder), store.read_csv(folder / "theory_verdicts.csv")
     remove_dropped(folder / "figures", [f"theory_{name}" for name in captions])
     rules = sorted({rule for rules in verdicts.rule for rule in rules.split("\n")})
+    verdicts["rule"] = verdicts.rule.str.findall(r"(?m)^[^:]+").str.join(", ")
+    judged, checked = (
+        verdicts[["claim", outcome, "statement", "measurement", "rule"]].dropna()
+        for outcome in ("verdict", "consistency_check")
+    )
     write_page(
         path,
-        "theory.html",
+        Path(__file__).parent / "templates",
         study=study,
         tally=verdicts.groupby("verdict").claim.agg(list).to_dict(),
-        verdicts=verdicts[["claim", "verdict", "statement", "measurement"]].assign(
-            rule=verdicts.rule.str.findall(r"(?m)^[^:]+").str.join(", ")
-        ),
+        verdicts=judged,
+        checks=checked.rename(columns={"consistency_check": "check"}),
         rules=rules,
         figures=[
             ((folder / "figures" / f"theory_{name}.png").read_bytes(), caption)

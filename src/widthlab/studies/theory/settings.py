@@ -1,6 +1,6 @@
 """The settings that one job of the theory study depends on."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -30,22 +30,6 @@ class Reading(Settings):
     dft: Annotated[Literal["unitary", "literal"], AnyCase] = "unitary"
 
 
-class Don(Settings):
-    """L, K and σ₀ of section 5."""
-
-    depth: Annotated[Count, Field(ge=2)] = 3
-    outputs: Count = 4
-    sigma: Positive = 1.0
-
-
-class Fno(Settings):
-    """L, σ₁,w and σ₁,r of section 6."""
-
-    depth: Count = 2
-    sigma_w: Positive = 0.5
-    sigma_r: Positive = 0.5
-
-
 class Subsample(Settings):
     """How much of each data set is used."""
 
@@ -53,10 +37,47 @@ class Subsample(Settings):
     sensors: Count = 8
     points: Count = 8
 
-    def input_dimension(self, model: Model) -> int:
+
+class Don(Settings):
+    """L, K and σ₀ of section 5."""
+
+    name: ClassVar[str] = "don"
+    title: ClassVar[str] = "DON"
+    dfts: ClassVar[tuple[str, ...]] = ("unitary",)
+    """The readings that give different networks."""
+
+    depth: Annotated[Count, Field(ge=2)] = 3
+    outputs: Count = 4
+    sigma: Positive = 1.0
+
+    def sigma_of(self, letter: str) -> float:
+        """That of the hidden matrices W or R."""
+        return self.sigma
+
+    def input_dimension(self, subsample: Subsample) -> int:
         """The longest vector that enters a first layer."""
-        branch = self.sensors + 1
-        return branch + TRUNK_INPUTS if model == "fno" else max(branch, TRUNK_INPUTS)
+        return max(subsample.sensors + 1, TRUNK_INPUTS)
+
+
+class Fno(Settings):
+    """L, σ₁,w and σ₁,r of section 6."""
+
+    name: ClassVar[str] = "fno"
+    title: ClassVar[str] = "FNO"
+    dfts: ClassVar[tuple[str, ...]] = ("unitary", "literal")
+
+    depth: Count = 2
+    sigma_w: Positive = 0.5
+    sigma_r: Positive = 0.5
+
+    def sigma_of(self, letter: str) -> float:
+        return self.sigma_r if letter == "R" else self.sigma_w
+
+    def input_dimension(self, subsample: Subsample) -> int:
+        return subsample.sensors + 1 + TRUNK_INPUTS
+
+
+ARCHITECTURES: dict[str, type[Don | Fno]] = {Don.name: Don, Fno.name: Fno}
 
 
 class Measuring(Settings):
@@ -87,5 +108,5 @@ class TheoryJob(Settings):
     """By problem. None measures the initialisation alone."""
 
     @property
-    def model(self) -> Model:
-        return "don" if isinstance(self.network, Don) else "fno"
+    def model(self) -> str:
+        return self.network.name

@@ -52,7 +52,7 @@ def span(values: pd.Series, form: str) -> str:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Measurements:
     """The tables of `by_point` and `fit_slopes`, or a part of them."""
 
     points: pd.DataFrame

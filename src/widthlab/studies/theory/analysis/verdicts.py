@@ -1,4 +1,4 @@
-"""The paper's statements, each beside its measurement and a verdict."""
+"""The paper's statements beside their measurements. Only those that could fail get a verdict."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -6,12 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from widthlab.studies.theory.analysis.checks import Check, Evidence, verdict
+from widthlab.studies.theory.analysis.checks import Check, Measurements, verdict
 from widthlab.studies.theory.analysis.slopes import fit_slopes
 from widthlab.studies.theory.analysis.table import by_point, collect
+from widthlab.studies.theory.settings import Don, Fno
 
-Claim = tuple[str, str, list[Check]]
+Statement = tuple[str, str, list[Check]]
 _ROUNDING = 1e-12
+_CONSISTENCY = {"holds": "passed", "fails": "broken", "undecided": "open"}
 
 
 def tables(paths: Iterable[Path]) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
@@ -19,20 +21,27 @@ def tables(paths: Iterable[Path]) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFr
     table = collect(paths)
     points = by_point(table)
     slopes = fit_slopes(points)
-    return table, slopes, verdicts(Evidence(points, slopes))
+    return table, slopes, verdicts(Measurements(points, slopes))
 
 
-def verdicts(evidence: Evidence) -> pd.DataFrame:
-    """One row per statement. It holds if all of its checks do, and fails if one does."""
-    unitary = evidence.where(dft="unitary")
-    don, fno = unitary.where(model="don"), unitary.where(model="fno")
-    claims = [
-        *_theorems(unitary, don, fno),
+def verdicts(measured: Measurements) -> pd.DataFrame:
+    """One row per statement, with either a `verdict` or the outcome of a `consistency_check`."""
+    unitary = measured.where(dft="unitary")
+    don, fno = unitary.where(model=Don.name), unitary.where(model=Fno.name)
+    refutable = _judged(
+        *_smoothness(don, fno),
         *_lemmas(don, fno),
         *_remarks(don, fno),
-        *_assumptions(unitary, don, fno),
-        *_literal_readings(fno, evidence.where(dft="literal")),
-    ]
+        *_radii(don, fno),
+        *_literal_readings(fno, measured.where(dft="literal")),
+    )
+    certain = _judged(*_at_one_point(unitary, don, fno), *_by_construction(unitary))
+    certain["consistency_check"] = certain.pop("verdict").map(_CONSISTENCY)
+    return pd.concat([refutable, certain], ignore_index=True)
+
+
+def _judged(*statements: Statement) -> pd.DataFrame:
+    """A statement holds if all of its checks do, and fails if one does."""
     return pd.DataFrame(
         {
             "claim": name,
@@ -44,34 +53,43 @@ def verdicts(evidence: Evidence) -> pd.DataFrame:
             ),
             "rule": "\n".join(dict.fromkeys(check.rule for check in checks)),
         }
-        for name, statement, checks in claims
+        for name, statement, checks in statements
     )
 
 
-def _theorems(both: Evidence, don: Evidence, fno: Evidence) -> Iterator[Claim]:
+def _smoothness(don: Measurements, fno: Measurements) -> Iterator[Statement]:
+    for name, model, number in [(Don.title, don, 3), (Fno.title, fno, 5)]:
+        yield (
+            f"Theorem {number}",
+            f"The {name}'s loss is β-smooth, with a β that does not grow with m.",
+            [model.order("loss_hessian_max", "λ_max")],
+        )
+
+
+def _at_one_point(both: Measurements, don: Measurements, fno: Measurements) -> Iterator[Statement]:
+    """With constants measured at the point itself, these follow from the chain rule."""
     yield (
         "Theorem 1",
         "If α > 0, a step with η = ω/β shrinks the loss gap by 1 − αω(2 − ω)(1 − γ)/β.",
         [both.contraction()],
     )
-    for name, model, first, penalty in [("DON", don, 2, "2c₁K²/√m"), ("FNO", fno, 4, "c₁/√m")]:
+    for name, model, theorem, proposition, penalty in [
+        (Don.title, don, 2, 1, "2c₁K²/√m"),
+        (Fno.title, fno, 4, 3, "c₁/√m"),
+    ]:
         yield (
-            f"Theorem {first}",
+            f"Theorem {theorem}, its α",
             f"The {name}'s loss is restricted strongly convex with α = 2κ²‖∇Ḡ‖² − {penalty}.",
             [model.convexity()],
         )
         share = model["loss_hessian_max"] / model["beta_plug_in"]
         yield (
-            f"Theorem {first + 1}",
-            f"The {name}'s loss is β-smooth, with a β that does not grow with m.",
-            [
-                model.order("loss_hessian_max", "λ_max"),
-                model.bound(share, "λ_max over the theorem's β"),
-            ],
+            f"Theorem {theorem + 1}, its β",
+            f"The {name}'s loss is no more curved than the theorem's β.",
+            [model.bound(share, "λ_max over the theorem's β")],
         )
-    for name, model, number in [("DON", don, 1), ("FNO", fno, 3)]:
         yield (
-            f"Proposition {number}",
+            f"Proposition {proposition}",
             f"α/β < 1 for the {name}.",
             [
                 model.bound(model["alpha_plug_in"] / model["beta_plug_in"], "The theorems' α/β"),
@@ -80,7 +98,7 @@ def _theorems(both: Evidence, don: Evidence, fno: Evidence) -> Iterator[Claim]:
         )
 
 
-def _lemmas(don: Evidence, fno: Evidence) -> Iterator[Claim]:
+def _lemmas(don: Measurements, fno: Measurements) -> Iterator[Statement]:
     for number, subject, model in [(3, "each branch or trunk output", don), (4, "the FNO", fno)]:
         yield (
             f"Lemma {number}",
@@ -99,11 +117,11 @@ def _lemmas(don: Evidence, fno: Evidence) -> Iterator[Claim]:
         yield f"Lemma {number}", statement, [fno.likely_bound(quantity, "Norm over bound")]
 
 
-def _remarks(don: Evidence, fno: Evidence) -> Iterator[Claim]:
-    def threshold(model: Evidence) -> Check:
+def _remarks(don: Measurements, fno: Measurements) -> Iterator[Statement]:
+    def threshold(model: Measurements) -> Check:
         return model.order("curvature_penalty", "The ‖∇Ḡ‖² needed for α > 0")
 
-    def ball(model: Evidence) -> Check:
+    def ball(model: Measurements) -> Check:
         return model.order("predictor_hessian_far", "‖∇²f‖ at radius √m/2")
 
     yield "Remark 4", "A wider DON attains RSC at a smaller ‖∇Ḡ‖².", [threshold(don)]
@@ -111,7 +129,8 @@ def _remarks(don: Evidence, fno: Evidence) -> Iterator[Claim]:
     yield "Remark 7", "Both are true of a wider FNO.", [threshold(fno), ball(fno)]
 
 
-def _assumptions(both: Evidence, don: Evidence, fno: Evidence) -> Iterator[Claim]:
+def _by_construction(both: Measurements) -> Iterator[Statement]:
+    """The networks are built to meet these."""
     yield (
         "Assumptions 2, 5",
         "The activation is 1-Lipschitz and β_φ-smooth.",
@@ -125,7 +144,10 @@ def _assumptions(both: Evidence, don: Evidence, fno: Evidence) -> Iterator[Claim
             both.bound(both["norm_error"], "Error of the norms", _ROUNDING),
         ],
     )
-    for name, model, number in [("DON", don, 4), ("FNO", fno, 7)]:
+
+
+def _radii(don: Measurements, fno: Measurements) -> Iterator[Statement]:
+    for name, model, number in [(Don.title, don, 4), (Fno.title, fno, 7)]:
         later = model.points.step > 0
         radius = model["hidden_radius"] / np.sqrt(model.points.width)
         hidden = model.bound(radius[later], "Hidden layers' distance over √m")
@@ -136,7 +158,7 @@ def _assumptions(both: Evidence, don: Evidence, fno: Evidence) -> Iterator[Claim
         )
 
 
-def _literal_readings(fno: Evidence, literal: Evidence) -> Iterator[Claim]:
+def _literal_readings(fno: Measurements, literal: Measurements) -> Iterator[Statement]:
     share = fno["predictor_gradient"] / fno["printed_gradient_bound"]
     yield (
         "Lemma 4, printed constant",

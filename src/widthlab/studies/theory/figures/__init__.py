@@ -28,8 +28,9 @@ FIGURES = {
     "contraction": Drawing(
         "descent:contraction",
         "descent",
-        "Theorem 1 at every checkpoint with α > 0. A dot is the most that the theorem can promise, "
-        "its bar reaches to the least, and a bar wholly below the diagonal would refute it.",
+        "Theorem 1's slack at every checkpoint with α > 0. A dot is the most that it can promise, "
+        "and its bar reaches to the least. With α and β measured there, none can lie below the "
+        "diagonal.",
     ),
     "distance": Drawing(
         "descent:distance",

@@ -1,4 +1,4 @@
-"""What the theory's figures share: names, colours and two kinds of curve."""
+"""What the theory's figures share: names, colours and curves."""
 
 from typing import Any
 
@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from widthlab.studies.theory.analysis.checks import Evidence
-from widthlab.studies.width.figures.panels import band, ticks_at
+from widthlab.reporting.panels import band, ticks_at
+from widthlab.studies.theory.analysis.checks import Measurements
 
 READING = ["activation", "first_layer", "dft"]
 SYMBOLS = {
@@ -48,10 +48,10 @@ def width_axis(axes: Axes, widths: pd.Series) -> None:
     axes.set_xlabel("width $m$")
 
 
-def power_laws(axes: Axes, evidence: Evidence, quantity: str) -> None:
+def power_laws(axes: Axes, measured: Measurements, quantity: str) -> None:
     """One problem and model at initialisation: every seed, each reading's fit, and the theory."""
-    start = evidence.points[evidence.points.step == 0]
-    fits = evidence.slopes[evidence.slopes.quantity == quantity].set_index(READING)
+    start = measured.points[measured.points.step == 0]
+    fits = measured.slopes[measured.slopes.quantity == quantity].set_index(READING)
     ends = np.array([start.width.min(), start.width.max()], dtype=float)
     for reading, rows in start.groupby(READING):
         fit, style = fits.loc[reading], reading_style(*reading)

@@ -4,7 +4,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from widthlab.studies.theory.analysis.checks import MARGIN, Evidence
+from widthlab.studies.theory.analysis.checks import MARGIN, Measurements
 from widthlab.studies.theory.analysis.slopes import CONFIDENCE, THEORY_SLOPES
 from widthlab.studies.theory.analysis.table import CASE
 from widthlab.studies.theory.figures.panels import (
@@ -18,48 +18,49 @@ from widthlab.studies.theory.figures.panels import (
     seed_band,
     width_axis,
 )
+from widthlab.studies.theory.settings import ARCHITECTURES, Don, Fno
 
 _LEGENDS = f"under each panel, slopes with {CONFIDENCE:.0%} intervals over seeds"
 
 
-def don(evidence: Evidence) -> Figure:
-    return _scaling(evidence, "don")
+def don(measured: Measurements) -> Figure:
+    return _scaling(measured, Don)
 
 
-def fno(evidence: Evidence) -> Figure:
-    return _scaling(evidence, "fno")
+def fno(measured: Measurements) -> Figure:
+    return _scaling(measured, Fno)
 
 
-def _scaling(evidence: Evidence, model: str) -> Figure:
-    evidence = evidence.where(model=model, dft="unitary")
-    evidence = evidence.where(problem=(problem := main_problem(evidence.points)))
+def _scaling(measured: Measurements, model: type[Don | Fno]) -> Figure:
+    measured = measured.where(model=model.name, dft="unitary")
+    measured = measured.where(problem=(problem := main_problem(measured.points)))
     figure = Figure(figsize=(10, 7.4), layout="constrained")
     *panels, last = figure.subplots(2, 4, gridspec_kw={"hspace": 0.08}).flat
     for axes, quantity in zip(panels, SYMBOLS, strict=True):
-        power_laws(axes, evidence, quantity)
-    _alphas(last, evidence)
-    _name_readings(figure, evidence, f"{model.upper()} at initialisation, {problem}; {_LEGENDS}")
+        power_laws(axes, measured, quantity)
+    _alphas(last, measured)
+    _name_readings(figure, measured, f"{model.title} at initialisation, {problem}; {_LEGENDS}")
     return figure
 
 
-def literal_dft(evidence: Evidence) -> Figure:
-    problem = main_problem(evidence.where(dft="literal").points)
-    evidence = evidence.where(model="fno", problem=problem)
+def literal_dft(measured: Measurements) -> Figure:
+    problem = main_problem(measured.where(dft="literal").points)
+    measured = measured.where(model=Fno.name, problem=problem)
     figure = Figure(figsize=(9.5, 4.8), layout="constrained")
     *panels, last = figure.subplots(1, 3)
     for axes, quantity in zip(panels, ("predictor_hessian", "loss_hessian_max"), strict=True):
-        power_laws(axes, evidence, quantity)
-    for reading, rows in evidence.points[evidence.points.step == 0].groupby(READING):
+        power_laws(axes, measured, quantity)
+    for reading, rows in measured.points[measured.points.step == 0].groupby(READING):
         seed_band(last, rows, "width", "jacobian_over_bound", **reading_style(*reading))
     last.axhline(1, **REFERENCE_LINE)
     last.set(yscale="log", title="layer Jacobian over Lemma 7's bound")
-    width_axis(last, evidence.points.width)
-    _name_readings(figure, evidence, f"FNO with either DFT, {problem}; {_LEGENDS}")
+    width_axis(last, measured.points.width)
+    _name_readings(figure, measured, f"FNO with either DFT, {problem}; {_LEGENDS}")
     return figure
 
 
-def all_slopes(evidence: Evidence) -> Figure:
-    slopes = evidence.where(dft="unitary").slopes.sort_values(["model", *CASE])
+def all_slopes(measured: Measurements) -> Figure:
+    slopes = measured.where(dft="unitary").slopes.sort_values(["model", *CASE])
     cases = slopes[CASE].drop_duplicates()
     figure = Figure(figsize=(13, 1.5 + 0.25 * len(cases)), layout="constrained")
     panels = figure.subplots(1, len(SYMBOLS), sharey=True)
@@ -74,7 +75,8 @@ def all_slopes(evidence: Evidence) -> Figure:
         axes.set_title(SYMBOLS[quantity])
         axes.locator_params("x", nbins=3)
     names = [
-        f"{case.model.upper()}, {case.problem}, {reading_name(case.activation, case.first_layer)}"
+        f"{ARCHITECTURES[case.model].title}, {case.problem}, "
+        + reading_name(case.activation, case.first_layer)
         for case in cases.itertuples()
     ]
     panels[0].set_yticks(range(len(names)), names)
@@ -87,21 +89,21 @@ def all_slopes(evidence: Evidence) -> Figure:
     return figure
 
 
-def _alphas(axes: Axes, evidence: Evidence) -> None:
-    kinds = {"alpha_lower": ("measured", "-"), "alpha_plug_in": ("theorem's bound", ":")}
-    for reading, rows in evidence.points[evidence.points.step == 0].groupby(READING):
-        for quantity, (_, line) in kinds.items():
+def _alphas(axes: Axes, measured: Measurements) -> None:
+    lines = {"alpha_lower": ("measured", "-"), "alpha_plug_in": ("theorem's bound", ":")}
+    for reading, rows in measured.points[measured.points.step == 0].groupby(READING):
+        for quantity, (_, line) in lines.items():
             seed_band(axes, rows, "width", quantity, linestyle=line, **reading_style(*reading))
     axes.axhline(0, color="0.25", linewidth=0.6)
     axes.set_title("α")
-    width_axis(axes, evidence.points.width)
-    keys = [axes.plot([], [], line, color="0.25", label=name)[0] for name, line in kinds.values()]
+    width_axis(axes, measured.points.width)
+    keys = [axes.plot([], [], line, color="0.25", label=name)[0] for name, line in lines.values()]
     axes.legend(handles=keys, loc="upper center", bbox_to_anchor=(0.5, -0.2))
 
 
-def _name_readings(figure: Figure, evidence: Evidence, title: str) -> None:
+def _name_readings(figure: Figure, measured: Measurements, title: str) -> None:
     keys = [
         Line2D([], [], label=reading_name(*reading), **reading_style(*reading))
-        for reading, _ in evidence.points.groupby(READING)
+        for reading, _ in measured.points.groupby(READING)
     ]
     figure.legend(handles=keys, title=title, loc="outside upper center", ncols=5)

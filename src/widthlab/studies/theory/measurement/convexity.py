@@ -13,14 +13,13 @@ from torch import Tensor
 from widthlab.curvature.cone import ConeCurvature, cone_curvature, mean_gradient
 from widthlab.curvature.hessian import Closure, Vector, gradient
 from widthlab.curvature.lanczos import Estimate, top_eigenvalue
-from widthlab.studies.theory.measurement.networks import DeepONet, Network
-from widthlab.studies.theory.measurement.predictors import Bounds, predictor_bounds
+from widthlab.studies.theory.measurement.networks import TheoryNetwork
+from widthlab.studies.theory.measurement.predictors import predictor_bounds
 from widthlab.studies.theory.measurement.record import Record, loss_at, recorded
 from widthlab.studies.theory.settings import Measuring
 
 SECANT_LENGTHS = (0.001, 0.1, 1.0)
 """The longest is ρ₂, the radius of the set N_t."""
-CROSS_WEIGHTS = (0.5, 1.0)
 
 
 class Cone(NamedTuple):
@@ -35,7 +34,7 @@ class Cone(NamedTuple):
 class Point:
     """A network at its present weights. Each quantity is computed when first asked for."""
 
-    network: Network
+    network: TheoryNetwork
     measuring: Measuring
 
     @cached_property
@@ -73,16 +72,14 @@ class Point:
 
     @cached_property
     def alpha_lower(self) -> Estimate:
-        """No direction in Q_κ is flatter: there dᵀXd ≥ 0, so dᵀHd ≥ dᵀ(H − μX)d for any μ ≥ 0."""
-        if not isinstance(self.network, DeepONet):
-            return self.plain
-        bounds = [self._curvature(self._less_cross(mu), self._whole) for mu in CROSS_WEIGHTS]
+        """No direction in Q_κ is flatter."""
+        bounds = [self._curvature(scalar, self._whole) for scalar in self.network.relaxations()]
         return max([self.plain, *bounds], key=lambda bound: (bound.converged, bound.value))
 
     @cached_property
     def flattest(self) -> tuple[ConeCurvature, Cone] | None:
         """The flattest direction known to lie in Q_κ. A DON may have none if κ > 1/√2."""
-        if not isinstance(self.network, DeepONet):
+        if len(self.network.chains) == 1:
             return self.plain, self._whole
         found = [(self._curvature(self.network.loss, cone), cone) for cone in self.cones]
         return min(found, key=lambda pair: pair[0].value, default=None)
@@ -121,17 +118,6 @@ class Point:
     def _stopping(self) -> dict[str, Any]:
         return self.measuring.model_dump(exclude={"kappa"})
 
-    def _less_cross(self, weight: float) -> Closure:
-        """A scalar whose Hessian is H − weight·X, with X the cross blocks of Definition 2."""
-
-        def scalar() -> Float[Tensor, ""]:
-            branch, trunk = (chain() for chain in self.network.chains.values())
-            error = branch @ trunk.T - self.network.targets
-            changes = (branch - branch.detach()) @ (trunk - trunk.detach()).T
-            return (error.square() - weight * 2 * error.detach() * changes).mean()
-
-        return scalar
-
 
 def convexity(point: Point) -> Iterator[Record]:
     """α and β as measured, and as the theorems give them from measured constants."""
@@ -143,7 +129,8 @@ def convexity(point: Point) -> Iterator[Record]:
     yield Record("predictor_hessian", max(bound.hessian.value for bound in bounds), converged)
 
     mean_gradient_sq = float(point.axis @ point.axis)
-    penalty, beta = _plugged_in(point, bounds)
+    # The mean of |ℓ′| is at most 2√Loss.
+    penalty, beta = point.network.plugged_in(2 * sqrt(point.loss), *bounds)
     leading = 2 * point.measuring.kappa**2 * mean_gradient_sq
     yield Record("mean_gradient_sq", mean_gradient_sq)
     yield Record("curvature_penalty", penalty, converged)
@@ -157,16 +144,3 @@ def convexity(point: Point) -> Iterator[Record]:
         yield recorded("alpha_upper", point.flattest[0])
     for length, secant in point.secants.items():
         yield recorded(f"secant_{length:g}", secant)
-
-
-def _plugged_in(point: Point, bounds: list[Bounds]) -> tuple[float, float]:
-    """The c₁/√m that is taken off α, and β. The mean of |ℓ′| is at most 2√Loss."""
-    slope = 2 * sqrt(point.loss)
-    if not isinstance(point.network, DeepONet):
-        (f,) = bounds
-        return slope * f.hessian.value, 2 * f.gradient**2 + slope * f.hessian.value
-    f, g = bounds
-    outputs = len(point.network.chains["branch"].layers[-1].W)
-    penalty = slope * outputs * (g.value * f.hessian.value + f.value * g.hessian.value)
-    squared = 4 * outputs**2 * (g.value * f.gradient + f.value * g.gradient) ** 2
-    return penalty, squared + slope * outputs * f.gradient * g.gradient + penalty

@@ -15,7 +15,7 @@ from scipy.optimize import minimize_scalar
 from widthlab.curvature.cone import nearest_in_cone
 from widthlab.curvature.hessian import Vector
 from widthlab.studies.theory.measurement.convexity import SECANT_LENGTHS, Point
-from widthlab.studies.theory.measurement.networks import Network
+from widthlab.studies.theory.measurement.networks import TheoryNetwork
 from widthlab.studies.theory.measurement.record import Record, loss_at
 
 _ROUNDING = 1e-12
@@ -27,7 +27,7 @@ _LEAST_GROWTH, _MOST_GROWTH = 1.05, 2.0
 class GradientDescent:
     """β is the running maximum of all curvature seen: frozen at its first value, tanh diverges."""
 
-    network: Network
+    network: TheoryNetwork
     omega: float
     beta: float = 0.0
 

@@ -10,7 +10,7 @@ import xarray as xr
 from widthlab import store
 from widthlab.studies.theory.measurement.convexity import Point, convexity
 from widthlab.studies.theory.measurement.descent import GradientDescent, checked_step
-from widthlab.studies.theory.measurement.networks import Network, build
+from widthlab.studies.theory.measurement.networks import TheoryNetwork, build
 from widthlab.studies.theory.measurement.record import Record
 from widthlab.studies.theory.measurement.samples import encode
 from widthlab.studies.theory.measurement.weights import (
@@ -36,7 +36,7 @@ def measure(job: TheoryJob, data: Sequence[Path]) -> xr.Dataset:
 
 
 def records(
-    network: Network, job: TheoryJob, descent: Descent | None
+    network: TheoryNetwork, job: TheoryJob, descent: Descent | None
 ) -> Iterator[tuple[int, Record]]:
     """Every measurement, with its step. The network is trained on the way."""
     initial = matrices(network)

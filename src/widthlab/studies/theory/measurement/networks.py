@@ -20,6 +20,8 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn.functional import normalize, softplus
 
+from widthlab.curvature.hessian import Closure
+from widthlab.curvature.lanczos import Estimate
 from widthlab.studies.theory.measurement.samples import Samples
 from widthlab.studies.theory.settings import Don, Fno, Reading, TheoryJob
 
@@ -74,7 +76,15 @@ class Chain(nn.Module):
         return self.layers[-1](signal)
 
 
-class Network(nn.Module, ABC):
+class Bounds(NamedTuple):
+    """λ, ϱ and c/√m of the lemmas, as measured on one chain."""
+
+    value: float
+    gradient: float
+    hessian: Estimate
+
+
+class TheoryNetwork(nn.Module, ABC):
     """An operator together with its training data."""
 
     def __init__(self, samples: Samples, **chains: Chain) -> None:
@@ -85,34 +95,77 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def forward(self) -> Float[Tensor, "function point"]: ...
 
+    @abstractmethod
+    def plugged_in(self, slope: float, *bounds: Bounds) -> tuple[float, float]:
+        """The c₁/√m that its theorems take off α, and their β, if |ℓ′| averages `slope`."""
+
     def loss(self) -> Float[Tensor, ""]:
         return (self() - self.targets).square().mean()
 
+    def relaxations(self) -> list[Closure]:
+        """Scalars that are nowhere in Q_κ more curved than the loss, if it is less than a cone."""
+        return []
 
-class DeepONet(Network):
+
+class DeepONet(TheoryNetwork):
     """Equations 1, 10 and 11."""
+
+    def __init__(self, don: Don, samples: Samples, draw: "_Initialiser") -> None:
+        def tower(inputs: Float[Tensor, "row in"]) -> Chain:
+            middle = [Layer(draw.width**-0.5, draw.hidden(don.sigma)) for _ in range(don.depth - 2)]
+            return draw.chain(inputs, don.sigma, middle, don.outputs)
+
+        super().__init__(samples, branch=tower(samples.functions), trunk=tower(samples.locations))
+        self.outputs = don.outputs
 
     def forward(self) -> Float[Tensor, "function point"]:
         return self.chains["branch"]() @ self.chains["trunk"]().T
 
+    def plugged_in(self, slope: float, *bounds: Bounds) -> tuple[float, float]:
+        f, g = bounds
+        penalty = slope * self.outputs * (g.value * f.hessian.value + f.value * g.hessian.value)
+        squared = 4 * self.outputs**2 * (g.value * f.gradient + f.value * g.gradient) ** 2
+        return penalty, squared + slope * self.outputs * f.gradient * g.gradient + penalty
 
-class FourierOperator(Network):
+    def relaxations(self) -> list[Closure]:
+        """In Q_κ, dᵀXd ≥ 0 for the cross blocks X, so dᵀHd ≥ dᵀ(H − μX)d for any μ ≥ 0."""
+        return [partial(self._less_cross, mu) for mu in (0.5, 1.0)]
+
+    def _less_cross(self, mu: float) -> Float[Tensor, ""]:
+        """A scalar whose Hessian is H − μX, with the X of Definition 2."""
+        branch, trunk = (chain() for chain in self.chains.values())
+        error = branch @ trunk.T - self.targets
+        changes = (branch - branch.detach()) @ (trunk - trunk.detach()).T
+        return (error.square() - mu * 2 * error.detach() * changes).mean()
+
+
+class FourierOperator(TheoryNetwork):
     """Equation 39."""
+
+    def __init__(self, fno: Fno, samples: Samples, draw: "_Initialiser") -> None:
+        # The printed kernel is √m times the unitary one, and it is applied twice.
+        gain = draw.width if draw.reading.dft == "literal" else 1
+        middle = [
+            Layer(draw.width**-0.5, draw.hidden(fno.sigma_w), draw.hidden(fno.sigma_r), gain)
+            for _ in range(fno.depth)
+        ]
+        super().__init__(samples, fno=draw.chain(samples.joined(), fno.sigma_w, middle, outputs=1))
 
     def forward(self) -> Float[Tensor, "function point"]:
         return self.chains["fno"]().view_as(self.targets)
 
+    def plugged_in(self, slope: float, *bounds: Bounds) -> tuple[float, float]:
+        (f,) = bounds
+        return slope * f.hessian.value, 2 * f.gradient**2 + slope * f.hessian.value
 
-def build(job: TheoryJob, samples: Samples) -> Network:
+
+_NETWORKS: dict[type, Callable[..., TheoryNetwork]] = {Don: DeepONet, Fno: FourierOperator}
+
+
+def build(job: TheoryJob, samples: Samples) -> TheoryNetwork:
     """The job's network, initialised as Assumptions 3 and 6 say."""
     draw = _Initialiser(job.width, job.reading, torch.Generator().manual_seed(job.seed))
-    if isinstance(job.network, Fno):
-        return FourierOperator(samples, fno=draw.fno(job.network, samples.joined()))
-    return DeepONet(
-        samples,
-        branch=draw.tower(job.network, samples.functions),
-        trunk=draw.tower(job.network, samples.locations),
-    )
+    return _NETWORKS[type(job.network)](job.network, samples, draw)
 
 
 def standard_deviation(sigma: float, width: int) -> float:
@@ -124,19 +177,6 @@ class _Initialiser(NamedTuple):
     width: int
     reading: Reading
     generator: torch.Generator
-
-    def tower(self, don: Don, inputs: Float[Tensor, "row in"]) -> Chain:
-        middle = [Layer(self.width**-0.5, self.hidden(don.sigma)) for _ in range(don.depth - 2)]
-        return self.chain(inputs, don.sigma, middle, don.outputs)
-
-    def fno(self, fno: Fno, inputs: Float[Tensor, "row in"]) -> Chain:
-        # The printed kernel is √m times the unitary one, and it is applied twice.
-        gain = self.width if self.reading.dft == "literal" else 1
-        middle = [
-            Layer(self.width**-0.5, self.hidden(fno.sigma_w), self.hidden(fno.sigma_r), gain)
-            for _ in range(fno.depth)
-        ]
-        return self.chain(inputs, fno.sigma_w, middle, outputs=1)
 
     def chain(
         self, inputs: Float[Tensor, "row in"], sigma: float, middle: list[Layer], outputs: int

@@ -17,20 +17,12 @@ from torch import Tensor
 
 from widthlab.curvature.hessian import Hessian
 from widthlab.curvature.lanczos import Estimate, Operator, Vectors, dot, lanczos
-from widthlab.studies.theory.measurement.networks import Chain, Layer, mirrored
+from widthlab.studies.theory.measurement.networks import Bounds, Chain, Layer, mirrored
 from widthlab.studies.theory.settings import Measuring
 
 Rows = Float[Tensor, "row size"]
 _CHECK_EVERY = 8
 """Solving every row's tridiagonal matrix costs more than a product."""
-
-
-class Bounds(NamedTuple):
-    """λ, ϱ and c/√m of the lemmas, as measured."""
-
-    value: float
-    gradient: float
-    hessian: Estimate
 
 
 class Trace(NamedTuple):

@@ -9,7 +9,7 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from widthlab.curvature.hessian import Vector
 from widthlab.curvature.lanczos import Estimate
-from widthlab.studies.theory.measurement.networks import Network
+from widthlab.studies.theory.measurement.networks import TheoryNetwork
 
 
 class Record(NamedTuple):
@@ -24,7 +24,7 @@ def recorded(quantity: str, estimate: Estimate) -> Record:
 
 
 @contextmanager
-def moved(network: Network, shift: Vector) -> Iterator[None]:
+def moved(network: TheoryNetwork, shift: Vector) -> Iterator[None]:
     """Give the network the weights θ + shift inside the block."""
     with torch.no_grad():
         origin = parameters_to_vector(network.parameters())
@@ -35,6 +35,6 @@ def moved(network: Network, shift: Vector) -> Iterator[None]:
         vector_to_parameters(origin, network.parameters())
 
 
-def loss_at(network: Network, shift: Vector) -> float:
+def loss_at(network: TheoryNetwork, shift: Vector) -> float:
     with moved(network, shift), torch.no_grad():
         return network.loss().item()

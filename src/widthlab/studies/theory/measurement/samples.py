@@ -31,11 +31,11 @@ class Samples:
 
 
 def encode(data: xr.Dataset, subsample: Subsample) -> Samples:
-    """The first training functions at spread-out sensors and points, with targets of unit RMS."""
+    """The first training functions at a lattice of sensors and points, with targets of unit RMS."""
     training = np.flatnonzero(memberships(data)["training"])
     chosen = data[["u", "s"]].isel(sample=training[: subsample.functions])
-    inputs, _ = _spread(chosen.u, subsample.sensors)
-    targets, locations = _spread(chosen.s, subsample.points)
+    inputs, _ = _lattice(chosen.u, subsample.sensors)
+    targets, locations = _lattice(chosen.s, subsample.points)
     if not (np.isfinite(targets).all() and targets.any() and inputs.any()):
         raise WidthlabError(
             "The theory study needs outputs observed on the whole grid, and inputs and outputs "
@@ -45,7 +45,7 @@ def encode(data: xr.Dataset, subsample: Subsample) -> Samples:
     return Samples(*map(torch.from_numpy, parts))
 
 
-def _spread(
+def _lattice(
     field: xr.DataArray, count: int
 ) -> tuple[Float[np.ndarray, "function point"], Float[np.ndarray, "point axis"]]:
     """Values and positions in (0, 1] of a lattice: even on one axis, golden on a second."""

@@ -14,41 +14,41 @@ from widthlab.curvature.lanczos import Estimate
 from widthlab.studies.theory.measurement.networks import (
     ACTIVATIONS,
     Chain,
-    Network,
+    TheoryNetwork,
     standard_deviation,
 )
 from widthlab.studies.theory.measurement.predictors import largest_norm, predictor_bounds
 from widthlab.studies.theory.measurement.record import Record, moved
-from widthlab.studies.theory.settings import Don, Fno, Measuring, TheoryJob
+from widthlab.studies.theory.settings import Fno, Measuring, TheoryJob
 
 
 class Matrix(NamedTuple):
     name: str
-    kind: str
+    letter: str
     """W or R in a hidden layer, v for the last."""
     values: Float[Tensor, "out in"]
 
     def norm(self) -> float:
         """The norm that defines the ball: spectral, but row by row in the last layer."""
-        if self.kind == "v":
+        if self.letter == "v":
             return float(self.values.norm(dim=1).max())
         if not self.values.any():
             return 0.0
         return sqrt(torch.linalg.eigvalsh(self.values.T @ self.values)[-1])
 
 
-def matrices(network: Network) -> list[Matrix]:
+def matrices(network: TheoryNetwork) -> list[Matrix]:
     """A copy of the weights, in the order of `parameters()`."""
     found = []
     for name, chain in network.chains.items():
         for number, layer in enumerate(chain.layers, start=1):
             for letter, values in layer.named_parameters():
-                kind = "v" if layer is chain.layers[-1] else letter
-                found.append(Matrix(f"{name}.{letter}{number}", kind, values.detach().clone()))
+                role = "v" if layer is chain.layers[-1] else letter
+                found.append(Matrix(f"{name}.{letter}{number}", role, values.detach().clone()))
     return found
 
 
-def assumptions(network: Network, job: TheoryJob) -> Iterator[Record]:
+def assumptions(network: TheoryNetwork, job: TheoryJob) -> Iterator[Record]:
     """Assumptions 2, 3, 5 and 6, measured on the network as built."""
     grid = torch.linspace(-10, 10, 20_001, dtype=torch.float64, requires_grad=True)
     phi = ACTIVATIONS[job.reading.activation]
@@ -58,32 +58,40 @@ def assumptions(network: Network, job: TheoryJob) -> Iterator[Record]:
     yield Record("activation_curvature", bend.abs().max().item())
 
     weights = matrices(network)
-    unit_norms = [matrix.values.square().sum(1) for matrix in weights if matrix.kind == "v"]
+    unit_norms = [matrix.values.square().sum(1) for matrix in weights if matrix.letter == "v"]
     unit_norms += [chain.inputs.square().mean(1) for chain in network.chains.values()]
     yield Record("norm_error", float((torch.cat(unit_norms) - 1).abs().max()))
     standard = flatten(
-        matrix.values / standard_deviation(_sigma(job.network, matrix), job.width)
+        matrix.values / standard_deviation(job.network.sigma_of(matrix.letter), job.width)
         for matrix in weights
-        if matrix.kind != "v"
+        if matrix.letter != "v"
     )
     yield Record("variance_z", float(standard.square().mean() - 1) * sqrt(len(standard) / 2))
 
 
-def neighbourhood(network: Network, initial: list[Matrix], job: TheoryJob) -> Iterator[Record]:
+def neighbourhood(
+    network: TheoryNetwork, initial: list[Matrix], job: TheoryJob
+) -> Iterator[Record]:
     """The smallest ball around `initial` that holds the weights, and the FNO's bounds in it."""
     weights, radii = matrices(network), dict.fromkeys("WRv", 0.0)
     for now, first in zip(weights, initial, strict=True):
         distance = now._replace(values=now.values - first.values).norm()
-        radii[now.kind] = max(radii[now.kind], distance)
+        radii[now.letter] = max(radii[now.letter], distance)
         yield Record("distance_from_init", distance, layer=now.name)
     yield Record("hidden_radius", radii["W"] + radii["R"])
     yield Record("output_radius", radii["v"])
-    if isinstance(job.network, Don):
-        return
+    if isinstance(job.network, Fno):  # the paper has such lemmas for no other network
+        (chain,) = network.chains.values()
+        yield from _lemmas(job.network, chain, weights, radii, job)
 
-    fno, chain, root = job.network, network.chains["fno"], sqrt(job.width)
+
+def _lemmas(
+    fno: Fno, chain: Chain, weights: list[Matrix], radii: dict[str, float], job: TheoryJob
+) -> Iterator[Record]:
+    """Lemmas 5 to 7, in the ball of these radii."""
+    root = sqrt(job.width)
     for matrix in weights[:-1]:
-        bound = _sigma(fno, matrix) * root + radii[matrix.kind]
+        bound = fno.sigma_of(matrix.letter) * root + radii[matrix.letter]
         yield Record("weight_over_bound", matrix.norm() / bound, layer=matrix.name)
     gamma = fno.sigma_w + fno.sigma_r + (radii["W"] + radii["R"]) / root
     offset = abs(float(chain.phi(torch.zeros(()).double())))
@@ -93,20 +101,22 @@ def neighbourhood(network: Network, initial: list[Matrix], job: TheoryJob) -> It
     yield Record("failure_probability", 2 * (fno.depth + 2) / job.width)
 
 
-def far_hessian(network: Network, slopes: Float[Tensor, "parameter"], job: TheoryJob) -> Record:
+def far_hessian(
+    network: TheoryNetwork, slopes: Float[Tensor, "parameter"], job: TheoryJob
+) -> Record:
     """The predictor's Hessian with the hidden layers moved downhill to a radius of √m/2.
 
     Remarks 5 and 7 say that its bound survives in a ball that grows like this.
     """
     weights = matrices(network)
-    radius = sqrt(job.width) / 2 / len({matrix.kind for matrix in weights} - {"v"})
+    radius = sqrt(job.width) / 2 / len({matrix.letter for matrix in weights} - {"v"})
     parts = slopes.split([matrix.values.numel() for matrix in weights])
     downhill = [
         matrix._replace(values=-part.view_as(matrix.values))
         for matrix, part in zip(weights, parts, strict=True)
     ]
     shift = flatten(
-        matrix.values * (0 if matrix.kind == "v" else radius / (matrix.norm() or 1))
+        matrix.values * (0 if matrix.letter == "v" else radius / (matrix.norm() or 1))
         for matrix in downhill
     )
     with moved(network, shift):
@@ -138,9 +148,3 @@ def _jacobian_norm(
     start = torch.randn(slopes.shape, generator=torch.Generator().manual_seed(0)).double()
     squared = largest_norm(lambda rows: slopes * ((slopes * rows) @ outer), start, measuring)
     return replace(squared, value=sqrt(squared.value))
-
-
-def _sigma(network: Don | Fno, matrix: Matrix) -> float:
-    if isinstance(network, Don):
-        return network.sigma
-    return network.sigma_r if matrix.kind == "R" else network.sigma_w

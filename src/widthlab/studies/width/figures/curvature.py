@@ -3,10 +3,10 @@
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from widthlab.reporting import panels as shared
+from widthlab.reporting.results import Results
 from widthlab.reporting.style import width_colours
 from widthlab.reporting.wording import plain
-from widthlab.studies.width.analysis.results import Results
-from widthlab.studies.width.figures import panels as shared
 
 QUANTITIES = {
     "loss_hessian_max": "top eigenvalue of the loss Hessian",

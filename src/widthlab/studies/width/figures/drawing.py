@@ -3,17 +3,17 @@
 from pathlib import Path
 from typing import Any
 
-from widthlab.paper.schematics import don_schematic, fno_schematic
+from widthlab.paper import schematics
 from widthlab.reporting.figure_files import SUFFIXES, remove_dropped, save
+from widthlab.reporting.results import Results
 from widthlab.reporting.style import styled
-from widthlab.studies.width.analysis.results import Results
 from widthlab.studies.width.figures.losses import losses, variant_losses
 from widthlab.studies.width.figures.solutions import solutions
 from widthlab.studies.width.figures.widths import rates, widths
 
 DRAWINGS: dict[str, Any] = {
     drawing.__name__: drawing
-    for drawing in (losses, variant_losses, don_schematic, fno_schematic, solutions, widths, rates)
+    for drawing in (losses, variant_losses, solutions, widths, rates, *schematics.DRAWINGS)
 }
 """Each takes the results that it shows, and has a caption of its name in workflow/report/."""
 

@@ -5,19 +5,21 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from widthlab.reporting.style import width_colours
-from widthlab.reporting.wording import divergences, model_title, scientific
-from widthlab.studies.width.analysis.results import Results
-from widthlab.studies.width.figures.panels import (
+from widthlab.reporting.panels import (
+    MARKS,
     band,
-    diverged_keys,
     finish,
     log_ticks,
+    mark_top,
     panel_grid,
-    spread_title,
+    seeds_title,
+    status_keys,
     step_axis,
     width_keys,
 )
+from widthlab.reporting.results import Results
+from widthlab.reporting.style import width_colours
+from widthlab.reporting.wording import mishaps, model_title, scientific
 
 _HEADROOM = 100  # how far above the first losses the axis follows a run that blows up
 
@@ -47,8 +49,8 @@ def _loss_panels(
         _curves(axes, results, runs)
     for axes in panels[::3]:
         axes.set_ylabel("training loss")
-    keys = width_keys(results) + diverged_keys(results)
-    title = spread_title(subject, results.runs)
+    keys = width_keys(results) + status_keys(results)
+    title = seeds_title(subject, results.runs)
     return finish(figure, results, title, keys)
 
 
@@ -63,16 +65,17 @@ def _limits(history: pd.DataFrame) -> tuple[float, float]:
 def _curves(axes: Axes, results: Results, runs: pd.DataFrame) -> None:
     colours, top = width_colours(results.widths), axes.get_ylim()[1]
     for width, seeds in runs.groupby("width"):
-        band(axes, results.history(seeds[~seeds.diverged]), colours[width], linewidth=1)
-        for index, run in seeds[seeds.diverged].iterrows():
-            # The loss that ended a run may be NaN; its cross then sits on the top edge.
+        band(axes, results.history(seeds[seeds.ok]), colours[width], linewidth=1)
+        for index, run in seeds[~seeds.ok & (seeds.status != "failed")].iterrows():
+            # The loss that ended a run may be NaN; its mark then sits on the top edge.
             curve = results.history(seeds.loc[[index]])[index]
-            curve[run.steps] = curve.get(run.steps, top)
-            curve = curve.clip(upper=top)
-            axes.plot(curve, ":", color=colours[width], linewidth=0.9)
-            axes.plot(run.steps, curve[run.steps], "x", color=colours[width], clip_on=False)
-    if lost := divergences(runs):
-        axes.set_xlabel("step\ndiverged: " + lost.replace(", ", ",\n"))
+            curve[int(run.steps)] = last = min(curve.get(int(run.steps), top), top)
+            axes.plot(curve.clip(upper=top), ":", color=colours[width], linewidth=0.9)
+            axes.plot(run.steps, last, MARKS[run.status], color=colours[width], clip_on=False)
+        if "failed" in seeds.status.values:
+            mark_top(axes, [0], "failed", colours[width])
+    if lost := mishaps(runs):
+        axes.set_xlabel("step\n" + lost.replace(", ", "\n"))
     axes.set_xlim(0, max(training["steps"] for training in runs.training))
     axes.grid(axis="y", color="0.92", linewidth=0.6)
     axes.set_axisbelow(True)

@@ -6,23 +6,13 @@ from itertools import product
 from typing import Any
 
 from widthlab.engine.jobs import Job, Plan
+from widthlab.paper.figures import LOSSES, SCHEMATICS, SOLUTIONS
 from widthlab.paths import ROOT
 from widthlab.reporting import templates_digest
 from widthlab.studies.config import Study
 from widthlab.studies.problems import PlannedProblem
 from widthlab.studies.width import grid
 from widthlab.studies.width.analysis.series import recipe
-
-_SOLUTIONS = {
-    ("don", "Antiderivative"): "fig05_don_antiderivative",
-    ("fno", "Antiderivative"): "fig06_fno_antiderivative",
-    ("don", "DiffusionReaction"): "fig07_don_diffusion_reaction",
-    ("fno", "DiffusionReaction"): "fig08_fno_diffusion_reaction",
-    ("don", "Burgers"): "fig09_don_burgers",
-    ("fno", "Burgers"): "fig10_fno_burgers",
-}
-_LOSSES = {"don": "fig01_don_loss", "fno": "fig02_fno_loss"}
-_SCHEMATICS = {"don": "fig03_don_schematic", "fno": "fig04_fno_schematic"}
 
 
 def plan_figures(plan: Plan, study: Study, problems: list[PlannedProblem]) -> None:
@@ -38,7 +28,7 @@ def plan_figures(plan: Plan, study: Study, problems: list[PlannedProblem]) -> No
     drawing_job = Job(("widthlab.studies.width.figures.drawing",), {"figures": figures}, inputs)
     stamp = plan.publish("figures", "figures", drawing_job, *files)
 
-    claims = any((model, _kind(p)) in _SOLUTIONS for model, p in product(study.models, problems))
+    claims = any((model, _equation(p)) in SOLUTIONS for model, p in product(study.models, problems))
     captions = {figure["drawing"]: _caption(figure["drawing"]) for figure in figures.values()}
     settings = {"figures": figures, "captions": captions, "claims": claims}
     inputs += (*(plan.folder / file for file in files[::2]), stamp)
@@ -59,15 +49,15 @@ def _figures(
     first, *others = study.variants
     for model in study.models:
         runs = {"model": model, "variant": first}
-        yield _LOSSES.get(model, f"loss_{model}"), "losses", runs
-        if model in _SCHEMATICS:
-            yield _SCHEMATICS[model], f"{model}_schematic", runs
+        yield LOSSES.get(model, f"loss_{model}"), "losses", runs
+        if model in SCHEMATICS:
+            yield *SCHEMATICS[model], runs
     for problem in problems:
         yield f"width_{problem.name}", "widths", {"problem": problem.name}
-    numbered = dict(_SOLUTIONS)
+    numbered = dict(SOLUTIONS)
     for model, problem in product(study.models, problems):
         cell, runs = f"{model}_{problem.name}", {"model": model, "problem": problem.name}
-        name = numbered.pop((model, _kind(problem)), f"solution_{cell}")
+        name = numbered.pop((model, _equation(problem)), f"solution_{cell}")
         yield name, "solutions", runs | {"variant": first}
         for variant in others:
             yield f"solution_{cell}_{variant}", "solutions", runs | {"variant": variant}
@@ -77,7 +67,7 @@ def _figures(
             yield f"rates_{cell}", "rates", runs
 
 
-def _kind(problem: PlannedProblem) -> str:
+def _equation(problem: PlannedProblem) -> str:
     return type(problem.settings).__name__
 
 

@@ -1,4 +1,4 @@
-"""What width buys and what it costs: final losses and errors, with their spread over seeds."""
+"""What width buys and what it costs: final losses and errors, with their range over seeds."""
 
 from itertools import cycle
 from typing import Any
@@ -9,12 +9,22 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from widthlab.reporting import panels as shared
+from widthlab.reporting.results import Results
 from widthlab.reporting.style import width_colours
-from widthlab.reporting.wording import OUTCOMES, model_title, percent, plain, scientific
-from widthlab.studies.width.analysis.results import Results
+from widthlab.reporting.wording import (
+    LOSS,
+    MEASURES,
+    TEST,
+    VALIDATION,
+    model_title,
+    percent,
+    plain,
+    scientific,
+)
 from widthlab.studies.width.analysis.series import at_best_rates, rate_sweeps, width_series
-from widthlab.studies.width.figures import panels as shared
 
+_ROWS = LOSS, TEST
 _COSTS = {"width": "width $m$", "parameters": "parameters", "seconds": "seconds of training"}
 _BASELINES = {"mean_rel_l2": ("mean predictor", ":"), "linear_rel_l2": ("least squares", "-.")}
 _OKABE_ITO = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
@@ -29,18 +39,19 @@ def widths(results: Results, costs: tuple[str, ...] = ("width", "parameters")) -
     keys: list[Artist] = []
     colours: dict[str, str] = {}
     palette = cycle(_OKABE_ITO)
-    for (model, cell), (marker, line) in zip(results.runs.groupby("model"), cycle(_SHAPES)):
-        for name, runs in width_series(cell).items():
+    for model, (marker, line) in zip(results.runs.model.unique(), cycle(_SHAPES)):
+        for name, runs in width_series(results.where(model=model)).items():
             label = model_title(model) + f", {name}" * results.has_variants
             if (coloured := name if results.has_variants else model) not in colours:
                 colours[coloured] = next(palette)
             style: dict[str, Any] = {"color": colours[coloured], "marker": marker, "ls": line}
             keys.append(Line2D([], [], label=label, markersize=4, **style))
-            for row, measure in zip(panels, OUTCOMES, strict=True):
+            for row, measure in zip(panels, _ROWS, strict=True):
                 for axes, cost in zip(row, costs, strict=True):
-                    shared.over_seeds(axes, runs, cost, measure, "width", **style)
+                    shared.bars(axes, runs, cost, measure, "width", **style)
     keys += _baselines(panels[1], results)
-    for axes, (name, write) in zip(panels[:, 0], OUTCOMES.values(), strict=True):
+    for axes, measure in zip(panels[:, 0], _ROWS, strict=True):
+        name, write = MEASURES[measure]
         axes.set_ylabel(name)
         shared.log_y(axes, write)
     figure.align_ylabels()
@@ -48,38 +59,39 @@ def widths(results: Results, costs: tuple[str, ...] = ("width", "parameters")) -
     for axes, cost in zip(panels[1], costs, strict=True):
         axes.set_xlabel(_COSTS[cost])
         if cost != "width":
-            paid = results.runs[cost].clip(lower=1e-3)
+            paid = results.runs[cost].clip(lower=1e-3).dropna()
+            paid = paid if len(paid) else np.ones(1)  # every run failed
             axes.set(xscale="log", xlim=(paid.min() / 1.4, paid.max() * 1.4))
             shared.log_ticks(axes.xaxis, plain if cost == "seconds" else scientific)
-    title = shared.spread_title(results.title(results.problem.name), results.runs)
-    return shared.finish(figure, results, title, keys + shared.diverged_keys(results))
+    title = shared.seeds_title(results.title(results.problem.name), results.runs)
+    return shared.finish(figure, results, title, keys + shared.status_keys(results))
 
 
 def rates(results: Results) -> Figure:
     """One model and problem: each width's validation error against the rate, and its best rate."""
-    sweeps, colours = rate_sweeps(results.runs), width_colours(results.widths)
+    sweeps, colours = rate_sweeps(results), width_colours(results.widths)
     figure, panels = shared.panel_grid(len(sweeps), sharey=True)
     ring: dict[str, Any] = {"marker": "o", "markersize": 10, "fillstyle": "none", "linestyle": ""}
     for axes, (name, sweep) in zip(panels, sweeps.items(), strict=True):
         for width, runs in sweep.groupby("width"):
-            rate, error, colour = "learning_rate", "validation_rel_l2", colours[width]
-            shared.over_seeds(axes, runs, rate, error, rate, color=colour, marker="o")
-            best = at_best_rates(runs).query("not diverged")
+            rate, error, colour = "learning_rate", VALIDATION, colours[width]
+            shared.bars(axes, runs, rate, error, rate, color=colour, marker="o")
+            best = at_best_rates(runs).query("ok")
             axes.plot(best[rate].median(), best[error].median(), color=colour, **ring)
         shared.ticks_at(axes, sweep.learning_rate, scientific)
         axes.set(title=name.rpartition(", ")[0], xlabel="learning rate")
     shared.log_y(panels[0], percent)
     panels[0].set_ylabel("validation error")
     keys = [*shared.width_keys(results), Line2D([], [], color="0.2", label="best rate", **ring)]
-    title = shared.spread_title(results.subject, results.runs)
-    return shared.finish(figure, results, title, keys + shared.diverged_keys(results))
+    title = shared.seeds_title(results.subject, results.runs)
+    return shared.finish(figure, results, title, keys + shared.status_keys(results))
 
 
 def _baselines(panels: list[Axes], results: Results) -> list[Artist]:
     keys: list[Artist] = []
     for column, (name, line) in _BASELINES.items():
         if np.isfinite(error := results.problem[column]):
-            drawn = not 0 <= _FAR * error < results.runs.test_rel_l2.min() < np.inf
+            drawn = not 0 <= _FAR * error < results.runs[TEST].min() < np.inf
             style: dict[str, Any] = {"color": "0.45", "linewidth": 1, "linestyle": line}
             for axes in panels if drawn else []:
                 axes.axhline(error, **style)

@@ -4,8 +4,16 @@ import json
 
 import pandas as pd
 
-from widthlab.reporting.wording import listed, model_title, percent, plain, scientific, spread
-from widthlab.studies.width.analysis.results import Results
+from widthlab.reporting.results import Results
+from widthlab.reporting.wording import (
+    MEASURES,
+    listed,
+    mishaps,
+    model_title,
+    over_seeds,
+    percent,
+    plain,
+)
 from widthlab.studies.width.figures.curvature import QUANTITIES
 
 _CELL = ["problem", "model", "variant"]
@@ -16,21 +24,22 @@ def measurements(results: Results) -> pd.DataFrame:
         _names(results, runs.iloc[0])
         | {
             "m": runs.width.iloc[0],
-            "Parameters": f"{runs.parameters.iloc[0]:,}",
+            "Parameters": _whole(runs.parameters.max()),
             "Seconds": plain(runs.seconds.median()),
-            "Training loss": spread(runs.tail_loss, scientific),
-            "Validation error": spread(runs.validation_rel_l2, percent),
-            "Test error": spread(runs.test_rel_l2, percent),
         }
+        | {name.capitalize(): over_seeds(runs, m, write) for m, (name, write) in MEASURES.items()}
+        | {"Relative L2 test error": over_seeds(runs, "test_rel_l2", percent)}
+        | {"Notes": mishaps(runs).replace(f" at m = {runs.width.iloc[0]}", "")}
         for _, runs in results.runs.groupby([*_CELL, "width"], sort=False)
     )
 
 
-def diverged(results: Results) -> pd.DataFrame:
+def not_ok(results: Results) -> pd.DataFrame:
     return pd.DataFrame(
         _names(results, run)
-        | {"m": run.width, "Seed": run.seed, "Last step": f"{run.steps:,}", "File": run.file}
-        for _, run in results.runs[results.runs.diverged].iterrows()
+        | {"m": run.width, "Seed": run.seed, "Status": run.status, "Last step": _whole(run.steps)}
+        | {"File or log": run.log if run.status == "failed" else run.file}
+        for _, run in results.runs[~results.runs.ok].iterrows()
     )
 
 
@@ -83,10 +92,14 @@ def training(results: Results) -> tuple[str, pd.DataFrame]:
     keys = pd.DataFrame(
         [{k: json.dumps(v).strip('"') for k, v in t.items()} for t in cells.training]
     )
-    same = keys.nunique() == 1
+    same = keys.nunique(dropna=False) == 1
     names = pd.DataFrame(_names(results, run) for _, run in cells.iterrows())
     shared = listed(f"{key}: {value}" for key, value in keys.iloc[0][same].items())
-    return shared, pd.DataFrame() if same.all() else names.join(keys.loc[:, ~same])
+    return shared, pd.DataFrame() if same.all() else names.join(keys.loc[:, ~same].fillna(""))
+
+
+def _whole(count: float) -> str:
+    return "none" if pd.isna(count) else f"{count:,.0f}"
 
 
 def _names(results: Results, run: pd.Series) -> dict[str, object]:

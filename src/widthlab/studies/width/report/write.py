@@ -1,5 +1,6 @@
 """A width study's report.html, and its table of the paper's claims."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +10,17 @@ from matplotlib.figure import Figure
 from widthlab.paper.claims import judge_claims
 from widthlab.reporting.figure_files import encoded
 from widthlab.reporting.page import write_page
+from widthlab.reporting.ratios import CONFIDENCE
+from widthlab.reporting.results import Results
 from widthlab.reporting.style import styled
 from widthlab.reporting.wording import listed
-from widthlab.studies.width.analysis.results import Results
-from widthlab.studies.width.analysis.verdicts import MIN_SEEDS, TOLERANCE
+from widthlab.studies.width.analysis.answer import answers
 from widthlab.studies.width.figures.curvature import curvature
 from widthlab.studies.width.figures.solutions import typical_and_worst
 from widthlab.studies.width.figures.widths import widths
-from widthlab.studies.width.report import tables
-from widthlab.studies.width.report.answers import answer
+from widthlab.studies.width.report import sentences, tables
 
-_RUN = ["variant", "model", "problem", "width", "seed"]
+_TEMPLATES = Path(__file__).parent / "templates"
 
 
 def write_report(
@@ -28,48 +29,48 @@ def write_report(
     """Write beside the summary, whose `figures` have been drawn."""
     results, folder = Results.read(summary), summary.parent
     runs = results.runs
-    cells = [
-        results.where(problem=problem, model=model)
-        for problem in results.problem_order
-        for model in runs.model.unique()
-    ]
-    answers = [answer(cell) for cell in cells]
+    finished = runs[runs.status != "failed"]
+    found = answers(results)
+    every = [answer for by_model in found.values() for answer in by_model.values()]
     judged = judge_claims(results) if claims else pd.DataFrame()
     shared_keys, other_keys = tables.training(results)
-    measured = "loss_hessian_max" in results.summary
     with styled():
         costs = [
             _inline(widths(results.where(problem=problem), ("width", "parameters", "seconds")))
             for problem in results.problem_order
         ]
-        examples = [_inline(typical_and_worst(results.where(**a.example[_RUN]))) for a in answers]
-        curvatures = [png for cell in cells if measured for png in _curvature(cell)]
+        examples = [
+            _inline(typical_and_worst(replace(results, runs=a.shown[:1])))
+            for a in every
+            if len(a.shown)
+        ]
+        curvatures = [png for answer in every for png in _curvature(answer.cell)]
     scope = {
         "study": results.study,
         "widths": listed(results.widths),
         "seeds": listed(runs.seed),
-        "devices": listed(runs.device + ", " + runs.precision),
-        "versions": sorted(set(runs.versions)),
+        "devices": listed(finished.device + ", " + finished.precision),
+        "versions": sorted(set(finished.versions)),
         "claims": judged,
     }
     write_page(
         folder / "report.html",
-        "width_study.html",
+        _TEMPLATES,
         **scope,
         runs=runs,
         has_variants=results.has_variants,
-        min_seeds=MIN_SEEDS,
-        tolerance=f"{TOLERANCE:.0%}",
-        answers=answers,
-        overview=pd.DataFrame(a.overview for a in answers),
+        confidence=f"{CONFIDENCE:.0%}",
+        problems={results.title(problem): by_model for problem, by_model in found.items()},
+        sentences=sentences,
+        overview=sentences.overview(every),
         stored=_stored(folder, figures, runs.variant.iloc[0]),
         captions=captions,
         costs=costs,
         examples=examples,
         curvatures=curvatures,
-        curvature_table=tables.curvatures(results) if measured else None,
+        curvature_table=tables.curvatures(results) if curvatures else None,
         measurements=tables.measurements(results),
-        diverged=tables.diverged(results),
+        not_ok=tables.not_ok(results),
         data=tables.data(results),
         checks=tables.checks(results),
         shared_keys=shared_keys,
@@ -78,7 +79,7 @@ def write_report(
     )
     if claims:
         steps = listed(training["steps"] for training in runs.training)
-        write_page(folder / "claims.md", "claims.md", **scope, steps=steps)
+        write_page(folder / "claims.md", _TEMPLATES, **scope, steps=steps)
     else:
         (folder / "claims.md").unlink(missing_ok=True)
 

@@ -1,4 +1,4 @@
-"""Pieces that the figures of a width study share."""
+"""Pieces that figures share: axes, curves over seeds, legends and the footer."""
 
 from collections.abc import Sequence
 from math import ceil
@@ -13,11 +13,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
+from widthlab.reporting.results import Results
 from widthlab.reporting.style import add_footer, width_colours
 from widthlab.reporting.wording import Format, listed, model_title
-from widthlab.studies.width.analysis.results import Results
 
 _ROUND = [1, 2, 5, 10]
+MARKS = {"diverged": "x", "collapsed": "+", "failed": "$?$"}
+"""For each status but ok."""
 
 
 def panel_grid(count: int, columns: int = 3, sharey: bool = False) -> tuple[Figure, list[Axes]]:
@@ -42,7 +44,7 @@ def log_ticks(axis: Axis, write: Format) -> None:
 
 
 def log_y(axes: Axes, write: Format) -> None:
-    """A log y axis around what was drawn, which is nothing where every run diverged."""
+    """A log y axis around what was drawn, which is nothing where no run is ok."""
     drawn = [sharing.dataLim for sharing in axes.get_shared_y_axes().get_siblings(axes)]
     lowest, highest = min(box.minposy for box in drawn), max(box.y1 for box in drawn)
     if not lowest <= highest:
@@ -74,21 +76,23 @@ def band(axes: Axes, history: pd.DataFrame, colour: str, **style: Any) -> None:
     axes.plot(history.index, history.median(axis=1), color=colour, **style)
 
 
-def over_seeds(axes: Axes, runs: pd.DataFrame, x: str, y: str, by: str, **style: Any) -> None:
-    """Per value of `by`, the median and range of `y`; a cross on the top edge if any diverged."""
-    places = runs.groupby(by)[x].median()
-    values = runs[y].where(~runs.diverged).groupby(runs[by])
-    middle = values.median()
+def bars(axes: Axes, runs: pd.DataFrame, x: str, y: str, by: str, **style: Any) -> None:
+    """Per value of `by`, the median and range of `y`, and a mark for the runs that are not ok."""
+    places, values = runs.groupby(by)[x].median(), runs.groupby(by)[y]
     axes.vlines(places, values.min(), values.max(), color=style["color"], linewidth=0.9)
-    axes.plot(places, middle, markersize=4, **style)
-    if len(lost := places[runs.groupby(by).diverged.any()]):
-        # Each series gets its own height, so that no cross hides another.
-        height = 1 - 0.045 * sum(line.get_marker() == "x" for line in axes.lines)
-        heights, edge = [height] * len(lost), axes.get_xaxis_transform()
-        axes.plot(lost, heights, "x", color=style["color"], transform=edge, clip_on=False)
+    axes.plot(places, values.median(), markersize=4, **style)
+    for status, lost in runs[~runs.ok].groupby("status"):
+        mark_top(axes, places[lost[by].unique()], status, style["color"])
 
 
-def spread_title(subject: str, runs: pd.DataFrame) -> str:
+def mark_top(axes: Axes, places: Sequence[float], status: str, colour: str) -> None:
+    """Marks along the top edge. Each call gets its own height, so that no mark hides another."""
+    height = 1 - 0.045 * sum(line.get_marker() in MARKS.values() for line in axes.lines)
+    style: dict[str, Any] = {"ls": "", "marker": MARKS[status], "color": colour, "clip_on": False}
+    axes.plot(places, [height] * len(places), transform=axes.get_xaxis_transform(), **style)
+
+
+def seeds_title(subject: str, runs: pd.DataFrame) -> str:
     return f"{subject}: " + (
         "median and range over seeds" if runs.seed.nunique() > 1 else "one seed"
     )
@@ -99,9 +103,12 @@ def width_keys(results: Results) -> list[Artist]:
     return [Line2D([], [], color=colours[m], lw=2, label=f"$m$ = {m}") for m in results.widths]
 
 
-def diverged_keys(results: Results) -> list[Artist]:
-    cross = Line2D([], [], color="0.2", linestyle="", marker="x", label="diverged")
-    return [cross] if results.runs.diverged.any() else []
+def status_keys(results: Results) -> list[Artist]:
+    return [
+        Line2D([], [], color="0.2", linestyle="", marker=mark, label=status)
+        for status, mark in MARKS.items()
+        if status in results.runs.status.values
+    ]
 
 
 def finish(figure: Figure, results: Results, title: str, keys: Sequence[Artist] = ()) -> Figure:

@@ -10,21 +10,14 @@ import pandas as pd
 import xarray as xr
 
 from widthlab import store
-from widthlab.reporting.wording import model_title
-
-MEASURES = ["tail_loss", "min_loss", "validation_rel_l2", "test_rel_l2"]
-PROBLEM_TITLES = {
-    "Antiderivative": "Antiderivative",
-    "DiffusionReaction": "Diffusion-reaction",
-    "Burgers": "Burgers",
-}
+from widthlab.reporting.wording import EQUATION_TITLES, MEASURES, model_title
 
 
 @dataclass(frozen=True)
 class Results:
     summary: xr.Dataset
     runs: pd.DataFrame
-    """Indexed by position in `summary`. A diverged run's MEASURES are infinite: it ranks last."""
+    """Indexed by position in `summary`. A run that is not `ok` has no losses or errors here."""
     problems: pd.DataFrame
     folder: Path
 
@@ -36,9 +29,9 @@ class Results:
         )
         runs["training"] = runs.training.map(json.loads)
         runs["learning_rate"] = [training["learning_rate"] for training in runs.training]
-        runs["diverged"] = runs.status == "diverged"
-        runs.loc[runs.diverged, MEASURES] = np.inf
-        runs.loc[runs.problem.map(problems.validation_functions) == 0, "validation_rel_l2"] = np.nan
+        runs["ok"] = runs.status == "ok"
+        runs.loc[~runs.ok, [*MEASURES, "min_loss"]] = np.nan
+        problems = problems.rename(columns={"kind": "equation"})
         return cls(summary, runs, problems, folder)
 
     @classmethod
@@ -51,8 +44,9 @@ class Results:
 
     @property
     def widths(self) -> list[int]:
-        """Those of the whole study, whichever runs were selected."""
-        return np.unique(self.summary.width).tolist()
+        """All that the selected runs' models have, so that each keeps its colour."""
+        own = self.summary.model.isin(self.runs.model.tolist())
+        return np.unique(self.summary.width[own]).tolist()
 
     @property
     def has_variants(self) -> bool:
@@ -61,9 +55,9 @@ class Results:
     @property
     def problem_order(self) -> list[str]:
         """The selected runs' problems: the paper's in its order, then the others by name."""
-        rank = {kind: place for place, kind in enumerate(PROBLEM_TITLES)}
+        rank = {equation: place for place, equation in enumerate(EQUATION_TITLES)}
         names = sorted(set(self.runs.problem))
-        return sorted(names, key=lambda name: rank.get(self.problems.kind[name], len(rank)))
+        return sorted(names, key=lambda name: rank.get(self.problems.equation[name], len(rank)))
 
     @property
     def problem(self) -> pd.Series:
@@ -82,6 +76,8 @@ class Results:
 
     def history(self, runs: pd.DataFrame, name: str = "loss") -> pd.DataFrame:
         """A logged quantity: a row per step at which any of `runs` has it, a column per run."""
+        if name not in self.summary:
+            return pd.DataFrame(columns=runs.index, dtype=float)
         logged = self.summary[name].to_pandas().loc[runs.index]
         return logged.T.dropna(how="all")
 
@@ -93,7 +89,6 @@ class Results:
 
     def title(self, problem: str) -> str:
         """The paper's name for a problem, where that is unambiguous; else the user's."""
-        kind = self.problems.kind[problem]
-        return (
-            PROBLEM_TITLES.get(kind, problem) if sum(self.problems.kind == kind) == 1 else problem
-        )
+        equation = self.problems.equation[problem]
+        alone = sum(self.problems.equation == equation) == 1
+        return EQUATION_TITLES.get(equation, problem) if alone else problem
