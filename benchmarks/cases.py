@@ -7,9 +7,10 @@ from functools import cache
 import numpy as np
 import torch
 
-from widthlab.config.run import Run
-from widthlab.config.training import Overrides, Training
 from widthlab.data.equations import EQUATIONS
+from widthlab.models import MODELS
+from widthlab.studies.keys import Keys
+from widthlab.training.settings import Run, Training
 from widthlab.training.trainer import Trainer
 
 
@@ -28,7 +29,7 @@ class Case:
 
     def trainer(self, dataset, device):
         defaults = pkgutil.resolve_name(EQUATIONS[self.problem]).training
-        keys = Overrides(**defaults).for_model(self.model)
+        keys = Keys.read(defaults, self.problem, MODELS).for_model(self.model)
         keys |= {"batch_size": self.batch_size} if self.batch_size else {}
         run = Run(
             model=self.model,
@@ -56,16 +57,22 @@ class Task:
 
     @classmethod
     def of(cls, trainer):
-        data, run = trainer.data, trainer.run
-        rows = torch.arange(len(data.values))
+        data, run = trainer.source, trainer.run
+        rows, inputs = torch.arange(len(data)), data.inputs.flatten(1)
+        targets = data.targets[:, 0]
+        if data.points is None:
+            targets = data.targets.view(-1, *trainer.domain.fields)
+        if run.model == "fno":
+            space = trainer.network.coordinates
+            inputs = torch.cat([data.inputs, space.expand(len(inputs), *space.shape)], 1)
         return cls(
             run.model,
             run.width,
             trainer.batch_size,
             run.training.learning_rate,
-            (data.encoded[:, :2] if run.model == "fno" else data.encoded).numpy().copy(),
+            inputs.numpy(),
             trainer.domain.unit_locations().astype(np.float32),
-            data.values.numpy(),
+            targets.numpy(),
             (rows if data.functions is None else data.functions).numpy(),
             None if data.points is None else data.points[:, 0].numpy(),
         )

@@ -7,6 +7,7 @@ import pytest
 import torch
 from cases import Case, Task
 from peers import PEERS
+from synthetic import shake
 
 
 def effective_weights(model):
@@ -23,14 +24,14 @@ def effective_weights(model):
 def test_same_function(model, peer, problem):
     case = Case(model, problem, width=7, grid=63, batch_size=8, samples=10)
     trainer = case.trainer(case.dataset(), "cpu")
-    weights = trainer.optimiser.weights
-    weights += 0.05 * torch.randn(len(weights), generator=torch.manual_seed(0))  # no zero biases
+    shake(trainer, 0.05)
     task = Task.of(trainer)
     contender = pkgutil.resolve_name(PEERS[model][peer])(task, "cpu")
-    contender.adopt(effective_weights(trainer.model))
+    contender.adopt(effective_weights(trainer.network))
 
     with torch.no_grad():
-        residual = trainer.data.residual(trainer.model, slice(None))[0].numpy()
+        ours = trainer.predict(slice(None))[0].numpy().reshape(task.values.shape)
+    residual = ours - task.values
     theirs = contender.predict().reshape(residual.shape)
     assert np.linalg.norm(theirs - task.values - residual) < 1e-5 * np.linalg.norm(theirs)
 

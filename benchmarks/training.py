@@ -24,13 +24,15 @@ from cases import Task, cases
 from peers import PEERS
 from training_report import write_report
 
+from widthlab.kernels import scope
 from widthlab.training import device as devices
 
 ROUND_SECONDS = 0.25
+OWN = {"widthlab": "__main__:Widthlab", "plain autograd": "__main__:Autograd"}
 
 
 class Widthlab:
-    """The steps of the workflow's training job, with its losses read back as it reads them."""
+    """The steps of the workflow's training job."""
 
     def __init__(self, given, device):
         case, dataset = given
@@ -38,9 +40,16 @@ class Widthlab:
         self.steps = case.trainer(dataset, device).steps()
 
     def train(self, steps):
-        for loss in islice(self.steps, steps):
-            if loss is not None:
-                float(loss)
+        *_, loss = islice(self.steps, steps)
+        float(loss)
+
+
+class Autograd(Widthlab):
+    """The same steps, through the models' plain forward passes and without the kernels."""
+
+    def __init__(self, given, device):
+        scope.active = lambda: None
+        super().__init__(given, device)
 
 
 def resident(field):
@@ -57,8 +66,9 @@ def serve(reference, file, device, threads, pipe):
     before = resident("VmRSS") - resident("RssFile")
     pipe.send("imported")
     pipe.recv()
-    # As in the workflow, products may use TF32 for the FNO alone.
-    devices.allow_tf32(getattr(given, "model", None) == "fno")
+    # As in the workflow, products and convolutions may use TF32 for the FNO alone.
+    rounded = device == "cuda" and getattr(given, "model", None) == "fno"
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = rounded
     running = contender(given, device)
     pipe.send("built")
     while steps := pipe.recv():
@@ -83,11 +93,11 @@ def ask(pipe, question):
 def measure(case, device, threads, rounds, folder):
     dataset = case.dataset()
     task = Task.of(case.trainer(dataset, "cpu"))
-    contenders = {"widthlab": "__main__:Widthlab"} | PEERS[case.model]
+    contenders = OWN | PEERS[case.model]
     context, pipes = multiprocessing.get_context("spawn"), {}
     for name, reference in contenders.items():
         file = folder / name
-        file.write_bytes(pickle.dumps((case, dataset) if name == "widthlab" else task))
+        file.write_bytes(pickle.dumps((case, dataset) if name in OWN else task))
         pipes[name], theirs = context.Pipe()
         arguments = reference, file, device, threads, theirs
         context.Process(target=serve, args=arguments, daemon=True).start()

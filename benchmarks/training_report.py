@@ -10,7 +10,12 @@ import torch
 from matplotlib.figure import Figure
 
 CELL = ["threads", "model", "problem", "grid", "width", "batch"]
-COLOURS = {"DeepXDE": "#0072B2", "neuraloperator": "#009E73", "JAX": "#D55E00"}
+COLOURS = {
+    "DeepXDE": "#0072B2",
+    "neuraloperator": "#009E73",
+    "JAX": "#D55E00",
+    "plain autograd": "0.5",
+}
 
 
 def write_report(results, out, device):

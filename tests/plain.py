@@ -1,4 +1,7 @@
-"""The models as a textbook writes them: float64, the FFT, autograd, and no shortcuts."""
+"""The models as a textbook writes them: float64, the FFT, autograd, and no shortcuts.
+
+An FNO's input is on the output's grid, or on a coarser one.
+"""
 
 import numpy as np
 import torch
@@ -9,11 +12,11 @@ class Plain:
     """Reads a trainer's weights, and shares none of its arithmetic."""
 
     def __init__(self, trainer):
-        self.trainer, self.settings = trainer, trainer.run.training
+        self.trainer, self.settings = trainer, trainer.run.settings
         self.activation = getattr(functional, self.settings.activation)
         self.weights = {
             name: weight.detach().cpu().double().requires_grad_()
-            for name, weight in trainer.model.named_parameters()
+            for name, weight in trainer.network.named_parameters()
         }
 
     def __call__(self, inputs):
@@ -22,13 +25,13 @@ class Plain:
         return getattr(self, self.trainer.run.model)(inputs).flatten(1)
 
     def scaled(self, name, weight="weight"):
-        return self.weights[f"{name}.{weight}"] * self.trainer.model.get_submodule(name).scale
+        return self.weights[f"{name}.{weight}"] * self.trainer.network.get_submodule(name).scale
 
     def dense(self, name, x):
-        return x @ self.scaled(name).T + self.weights[f"{name}.bias"][:, 0]
+        return x @ self.scaled(name).T + self.weights[f"{name}.bias"]
 
     def tower(self, name, x):
-        for layer in range(self.settings.depth or 3):
+        for layer in range(self.settings.depth):
             x = self.activation(self.dense(f"{name}.hidden.{layer}", x))
         return self.dense(f"{name}.last", x)
 
@@ -42,18 +45,18 @@ class Plain:
                 [torch.hstack([y, hot.expand(len(y), -1)]) for hot in torch.eye(channels)]
             )
         products = self.tower("branch", inputs.flatten(1)) @ self.tower("trunk", y).T
-        return self.trainer.model.scale * products + self.weights["bias"]
+        return self.trainer.network.scale * products + self.weights["bias"]
 
     def fno(self, inputs):
         grid = tuple(map(len, self.trainer.domain.output_axes))
-        mode = "linear" if len(grid) == 1 else "bilinear"
+        mode = ["linear", "bilinear", "trilinear"][len(grid) - 1]
         inputs = functional.interpolate(inputs, grid, mode=mode, align_corners=True)
         x = np.stack(np.meshgrid(*(np.linspace(0, 1, size) for size in grid), indexing="ij"))
         inputs = torch.cat([inputs, torch.tensor(x).expand(len(inputs), *x.shape)], 1)
         h = self.dense("lift", inputs.movedim(1, -1))
         extra = [side for size in grid[::-1] for side in (0, round(size * self.settings.padding))]
         h = functional.pad(h, [0, 0, *extra])
-        for layer in range(self.settings.depth or 4):
+        for layer in range(self.settings.depth):
             name = f"layers.{layer}"
             h = self.activation(self.dense(f"{name}.bypass", h) + self.spectral(name, h))
         return self.dense("projection", h[(slice(None), *map(slice, grid))]).movedim(-1, 1)

@@ -38,7 +38,7 @@ class Peer:
         for tower in ("branch", "trunk"):
             for index, name in enumerate(["hidden.0", "hidden.1", "hidden.2", "last"]):
                 state[f"{tower}.linears.{index}.weight"] = weights[f"{tower}.{name}.weight"]
-                state[f"{tower}.linears.{index}.bias"] = weights[f"{tower}.{name}.bias"][:, 0]
+                state[f"{tower}.linears.{index}.bias"] = weights[f"{tower}.{name}.bias"]
         self.net.load_state_dict({name: torch.tensor(value) for name, value in state.items()})
 
     def predict(self):

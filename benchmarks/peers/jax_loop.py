@@ -15,7 +15,7 @@ MODES, LAYERS = 16, 4
 
 
 def dense(weights, name, x):
-    return x @ weights[f"{name}.weight"].T + weights[f"{name}.bias"][:, 0]
+    return x @ weights[f"{name}.weight"].T + weights[f"{name}.bias"]
 
 
 def tower(weights, name, x):
@@ -62,7 +62,7 @@ def initial_weights(task):
     for name, shape in shapes.items():
         weights[name] = jnp.array(rng.standard_normal(shape, np.float32) / (2 * shape[-1]) ** 0.5)
         if name.endswith("weight"):
-            weights[name.replace("weight", "bias")] = jnp.zeros((shape[0], 1))
+            weights[name.replace("weight", "bias")] = jnp.zeros(shape[0])
     return weights
 
 

@@ -14,5 +14,5 @@ executor: slurm
 jobs: 100
 local-cores: 2      # downloads, tables and figures run where Snakemake does
 retries: 3          # training goes on from its checkpoint
-keep-going: true    # one failed run does not hold up the others
+slurm-requeue: true # Snakemake would wait for ever for a preempted job that SLURM does not requeue
 latency-wait: 60    # a shared file system may show a new file late

@@ -3,7 +3,7 @@
 import os
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -13,21 +13,32 @@ import xarray as xr
 from widthlab import __version__
 from widthlab.errors import WidthlabError
 
-FORMAT_VERSION = 1
+# No file is written while it can be read, and many cluster file systems have no locks to give.
+os.environ.setdefault("HDF5_USE_FILE_LOCKING", "FALSE")
+
+FORMAT_VERSION = 2
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only if the block completes."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
         scratch.replace(path)
+    except OSError as error:
+        raise WidthlabError(f"Could not write {path}: {error.strerror or error}.") from error
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()
+
+
+def write_text(text: str, path: Path) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
 
 
 def write(dataset: xr.Dataset, path: Path, kind: str) -> None:
@@ -43,7 +54,7 @@ def write(dataset: xr.Dataset, path: Path, kind: str) -> None:
     try:
         with atomic(path) as scratch:
             stamped.to_netcdf(scratch, engine="netcdf4", encoding=encoding)
-    except (OSError, RuntimeError) as error:
+    except RuntimeError as error:  # HDF5 does not pass the cause on
         raise WidthlabError(f"Could not write {path} (is the disk full?): {error}") from error
 
 

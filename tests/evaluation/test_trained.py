@@ -22,7 +22,7 @@ def trained(tmp_path):
         data, file = tmp_path / "data.nc", tmp_path / "run.nc"
         store.write(dataset.assign_attrs(digest="0"), data, "data")
         run = synthetic.run(*arguments, **{"steps": 10, "log_every": 1} | keys)
-        store.write(train(run, data, str(tmp_path / "checkpoint.nc"), "cpu", []), file, "run")
+        store.write(train(run, data, str(tmp_path / "checkpoint.nc"), "cpu", {}), file, "run")
         (tmp_path / "checkpoint.nc").unlink()
         return file, evaluate(data, [file], str(tmp_path / "kept"), "0").isel(run=0)
 
@@ -44,7 +44,9 @@ def test_reported_numbers_follow_from_the_loaded_operator_in_the_datas_units(
     operator = widthlab.load(file)
     prediction, truth = operator(dataset.u), dataset.s.values
     np.testing.assert_allclose(operator(dataset.u[3]), prediction[3], rtol=1e-5)
-    assert float(row.train_loss) == pytest.approx(np.nanmean((prediction - truth)[:7] ** 2), 1e-4)
+    unit = truth[:7].std((0, 1, 2)) if "channels" in layout else 1
+    misfit = ((prediction - truth) / unit)[:7]
+    assert float(row.train_loss) == pytest.approx(np.nanmean(misfit**2), 1e-4)
     assert float(row.loss[-1]) == pytest.approx(float(row.train_loss), rel=0.05)
     errors = [
         np.sqrt(np.nansum((p - s) ** 2) / np.nansum(s**2))

@@ -9,43 +9,40 @@ DATA = Antiderivative(samples=32, grid=16).build()
 
 
 def test_paper_weights_are_standard_normal_with_the_scale_in_the_forward_pass():
-    don = synthetic.trainer(DATA, "don", 200).model
+    don = synthetic.trainer(DATA, "don", 200).network
     hidden = don.branch.hidden[1]
     assert hidden.weight.std().item() == pytest.approx(1, abs=0.02)
     assert hidden.scale == pytest.approx(200**-0.5)
     for tower in (don.branch, don.trunk):
         torch.testing.assert_close(tower.last.weight.norm(dim=1), torch.ones(200))
-    layer = synthetic.trainer(DATA, "fno", 50).model.layers[0]
-    assert layer.spectral.square().sum(0).mean().item() == pytest.approx(1, abs=0.03)
-    assert layer.scale == pytest.approx(50**-0.5)
+    fno = synthetic.trainer(DATA, "fno", 50).network
+    assert not any(layer.spectral.any() for layer in fno.layers)
+    assert fno.layers[0].scale == fno.projection.scale == pytest.approx(50**-0.5)
+    assert fno.projection.weight.norm().item() == pytest.approx(1)
 
 
 def test_standard_weights_are_spread_like_torchs():
-    ours = synthetic.trainer(DATA, "don", 200, parametrisation="standard").model.branch.hidden[1]
+    ours = synthetic.trainer(DATA, "don", 200, parametrisation="standard").network.branch.hidden[1]
     assert ours.scale == 1
     theirs = torch.nn.Linear(200, 200)
     assert ours.weight.std().item() == pytest.approx(theirs.weight.std().item(), rel=0.03)
 
 
 def movement(model, parametrisation, width, seed):
-    """The size of the change that three steps make to each layer's activations and the output."""
+    """The size of the change that three steps make to each layer's result and the output."""
     trainer = synthetic.trainer(
         DATA, model, width, seed, parametrisation=parametrisation, modes=2, log_every=1
     )
     seen = []
 
-    def watched(z):
-        y, pullback = original(z)
-        seen.append(y.clone())
-        return y, pullback
-
-    owner = trainer.model.branch if model == "don" else trainer.model
-    original, owner.activation = owner.activation, watched
+    network = trainer.network
+    for layer in network.branch.hidden if model == "don" else network.layers:
+        layer.register_forward_hook(lambda layer, given, result: seen.append(result))
 
     def snapshot():
         seen.clear()
         with torch.no_grad():
-            output = trainer.model.predict(trainer.data.encoded, slice(None), None)[0]
+            output = network(trainer.source.inputs)
         return [*seen, output]
 
     before = snapshot()

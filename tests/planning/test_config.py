@@ -6,20 +6,19 @@ from snakemake.utils import update_config
 from studies import ROOT
 
 from widthlab import WidthlabError
-from widthlab.config.training import OwnModel
 from widthlab.data.equations.antiderivative import Antiderivative
 from widthlab.data.equations.burgers import Burgers
 from widthlab.data.equations.diffusion_reaction import DiffusionReaction
 from widthlab.data.own_generator import OwnGenerator
-from widthlab.models import MODELS
-from widthlab.studies.config import Config, Study
-from widthlab.studies.planning import plan_study, shipped_config
+from widthlab.models.own import OwnModel
+from widthlab.studies.config import Config
+from widthlab.studies.keys import training_keys
+from widthlab.studies.planning import plan_study, shipped_config, whole_config
+from widthlab.studies.width.config import Axes
 
 
 def planned(text, **where):
-    config = shipped_config() | {"device": "cpu"}
-    update_config(config, yaml.safe_load(text))
-    return plan_study(config, **where)
+    return plan_study(whole_config({"device": "cpu"} | yaml.safe_load(text)), **where)
 
 
 def mine(keys):
@@ -32,7 +31,7 @@ def test_the_defaults_are_the_papers_settings():
     jobs = planned("study: paper").plan.jobs["train"].values()
     keys = ("steps", "learning_rate", "batch_size", "points", "activation", "schedule", "log_every")
     found = {
-        (run["model"], run["problem"], *map(run["training"].get, keys))
+        (run["model"], run["problem"], *map((run["training"] | run["architecture"]).get, keys))
         for run in (job.settings for job in jobs)
     }
     assert found == {
@@ -50,7 +49,7 @@ def test_the_defaults_are_the_papers_settings():
 
 @pytest.mark.parametrize("name", shipped_config()["studies"])
 def test_every_shipped_study_plans(name):
-    assert planned(f"study: {name}").plan.targets
+    assert planned(f"study: {name}").plan.targets()
 
 
 def test_auto():
@@ -115,7 +114,7 @@ def test_a_key_of_one_model_leaves_the_others_runs_alone():
         ("points: 101", "only 100"),
         ("models: [don], modes: 4", "modes would do nothing"),
         ("final_rate: 0.1", "final_rate would do nothing"),
-        ("parametrisation: mup, optimiser: gd", "adam only"),
+        ("parametrisation: mup, optimiser: gd", "not for gd"),
         ("steps: 5, curvature_steps: [6]", "asks for step 6"),
         ("problems: {antiderivative: {samples: 1e9}}", "values; the limit is"),
         ("problems: {burgers: {source: generate, file: b.mat}}", "choose one"),
@@ -141,15 +140,42 @@ def test_the_configuration_page_lists_exactly_the_schemas_keys():
         for cell in re.findall(r"^\| (`[^|]+)\|", page, re.MULTILINE)
         for key in re.findall(r"`(\w+)`", cell)
     }
-    schemas = Config, Study, OwnModel, Antiderivative, DiffusionReaction, Burgers, OwnGenerator
-    assert listed == {key for schema in schemas for key in schema.model_fields}
-
-
-def test_a_line_in_the_table_adds_a_model(monkeypatch):
-    monkeypatch.setitem(MODELS, "third", MODELS["don"])
-    (job,) = mine("models: [third], steps: 7").values()
-    assert (job.settings["model"], job.settings["training"]["steps"]) == ("third", 7)
+    schemas = Config, Axes, OwnModel, Antiderivative, DiffusionReaction, Burgers, OwnGenerator
+    assert listed == {"kind", *training_keys(), *(k for s in schemas for k in s.model_fields)}
 
 
 def test_a_default_depth_written_out_is_the_same_run():
     assert mine("don: {depth: 3}, fno: {depth: 4}").keys() == mine("").keys()
+
+
+def quick(overlay):
+    jobs = planned(f"{{study: quick, Studies: {{QUICK: {{{overlay}}}}}}}").plan.jobs["train"]
+    return {job.settings["model"]: job.settings for job in jobs.values()}
+
+
+def test_an_overlay_in_another_letter_case_merges():
+    fno = quick("FNO: {Steps: 100}, Problems: {Burgers: {GRID: 16}}")["fno"]
+    assert (fno["training"]["steps"], fno["training"]["batch_size"]) == (100, 32)
+    assert fno["architecture"]["modes"] == 8
+    assert mine("fno: {steps: 5, modes: 3}, FNO: {STEPS: 7}").keys() == (
+        mine("fno: {steps: 7, modes: 3}").keys()
+    )
+
+
+def test_a_plain_key_that_every_section_hides_is_refused():
+    with pytest.raises(WidthlabError, match=r"set don\.steps and fno\.steps instead"):
+        quick("steps: 100")
+    assert mine("steps: 100, don: {steps: 5}, fno: {steps: 6}")  # a default, and then exceptions
+
+
+def test_a_model_may_have_its_own_widths():
+    jobs = mine("don: {widths: [8, 16]}").values()
+    found = sorted((job.settings["model"], job.settings["width"]) for job in jobs)
+    assert found == [("don", 8), ("don", 16), ("fno", 4)]
+
+
+def test_a_folder_named_like_a_number_keeps_its_name_or_is_refused():
+    config = whole_config({"results": 2024_01, "device": "cpu"}, ["--config", "results=2024_01"])
+    assert str(plan_study(config).plan.folder) == "2024_01/quick"
+    with pytest.raises(WidthlabError, match="put it in quotes"):
+        planned("results: 2024_01")

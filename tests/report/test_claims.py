@@ -10,6 +10,7 @@ from widthlab.evaluation.baselines import baselines
 from widthlab.paper.claims import judge_claims
 from widthlab.paper.settings import departures
 from widthlab.studies.planning import plan_study
+from widthlab.training.settings import Run
 
 YES, NO, OPEN, NOT_RUN = "reproduced", "not reproduced", "cannot tell", "not run"
 LOWER = "DON on antiderivative: wider reaches a lower"
@@ -79,9 +80,11 @@ def test_the_default_settings_count_as_the_papers(tmp_path):
         store.write(make_data(problem, settings | few), tmp_path / name, "data")
         found = {key: value.item() for key, value in baselines(tmp_path / name).items()}
         facts[name.split("-")[0]] = pd.Series(
-            found | {"training_functions": settings["samples"], "equation": found["kind"]}
+            found
+            | {"training_functions": job.context["sizes"]["samples"], "equation": found["kind"]}
         )
-    runs = [pd.Series(job.settings) for job in jobs["train"].values()]
+    runs = [job.settings for job in jobs["train"].values()]
+    runs = [pd.Series(run | {"training": Run(**run).acting}) for run in runs]
     assert [departures(run, facts[run.problem]) for run in runs] == [[]] * 90
 
 

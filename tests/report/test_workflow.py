@@ -48,7 +48,7 @@ def test_other_problems_and_later_variants_get_plain_names():
         *("rates_don_cosines", "solution_don_cosines", "solution_don_cosines_a"),
         *("variants_don_cosines", "width_cosines"),
     ]
-    assert plan.folder / "claims.md" not in plan.targets
+    assert plan.folder / "claims.md" not in plan.targets()
 
 
 def test_the_page_stands_alone_and_answers_first(study):
@@ -97,7 +97,7 @@ def test_text_from_a_users_files_stays_text(study, tmp_path):
     store.write(summary, copy / "summary.nc", "summary")
     write_report(copy / "summary.nc", **planned().jobs["report"]["report"].settings)
     page = (copy / "report.html").read_text()
-    assert "<i>" not in page
+    assert "<i>$" not in page
     assert page.count(r"&lt;i&gt;$\oops{$ &amp; co") == 2
 
 

@@ -23,7 +23,7 @@ DATA = Cosines(samples=16).build()
 
 def network_of(model, activation, width):
     settings = {"only": {"activation": activation}}
-    study = TheoryStudy(kind="theory", models=model, widths=width, seeds=0, settings=settings)
+    study = TheoryStudy(models=model, widths=width, seeds=0, settings=settings)
     ((_, job),) = study.jobs()
     return build(job, encode(DATA, job.subsample)), job
 

@@ -10,7 +10,7 @@ from widthlab.training.probe import measure
 def test_against_the_dense_hessian_of_the_plain_model(model):
     dataset = synthetic.noise((6,))
     trainer = synthetic.trainer(dataset, model, 2, depth=2, modes=2, log_every=1)
-    start = trainer.optimiser.weights.clone()
+    start = synthetic.flat(trainer)
     synthetic.losses(trainer, 5)
     plain = Plain(trainer)
     shapes = {name: weight.shape for name, weight in plain.weights.items()}
@@ -26,6 +26,6 @@ def test_against_the_dense_hessian_of_the_plain_model(model):
         lambda t: (predict(t) - truth).square().mean(), theta
     )
     gradient = torch.autograd.functional.jacobian(lambda t: predict(t).mean(), theta)
-    distance = (trainer.optimiser.weights - start).norm()
+    distance = (synthetic.flat(trainer) - start).norm()
     expected = [torch.linalg.eigvalsh(hessian)[-1], 1, gradient.square().sum(), distance]
     assert measure(trainer) == pytest.approx(list(map(float, expected)), rel=1e-3)

@@ -3,11 +3,13 @@ import signal
 
 import pytest
 import synthetic
+import torch
 import xarray as xr
 
 from widthlab import store
 from widthlab.errors import WidthlabError
-from widthlab.training import loop
+from widthlab.evaluation.status import outcome
+from widthlab.training import checkpoint, device, loop
 from widthlab.training.trainer import Trainer
 
 DROPOUT = """
@@ -26,8 +28,8 @@ def train(tmp_path):
 
     def train(folder, *arguments, steps=30, **keys):
         run = synthetic.run(*arguments, steps=steps, batch_size=3, log_every=4, **keys)
-        checkpoint = tmp_path / folder / f"run-steps{steps}-f.nc"
-        return loop.train(run, tmp_path / "data.nc", str(checkpoint), "cpu", [])
+        file = tmp_path / folder / f"run-steps{steps}-f.nc"
+        return loop.train(run, tmp_path / "data.nc", str(file), "cpu", {})
 
     return train
 
@@ -108,3 +110,29 @@ def test_measuring_curvature_leaves_the_run_as_it_was(train):
     plain, measured = train("a", "fno"), train("b", "fno", curvature_steps=[0, 7, 30])
     xr.testing.assert_equal(measured.drop_dims("curvature_step"), plain)
     assert measured.distance_from_init[0] == 0 < measured.distance_from_init[1]
+
+
+def test_the_tail_of_a_run_shorter_than_its_logging_is_its_end(train):
+    run = train("a", steps=3, learning_rate=0.01)
+    assert list(run.step) == [1, 3]
+    assert outcome(run)["tail_loss"] == run.loss[-1] != run.loss[0]
+
+
+def test_a_checkpoint_of_a_cpu_goes_on_on_a_gpu_and_both_are_recorded(train, monkeypatch):
+    unbroken = train("a")
+    train("b", steps=12)
+    state = checkpoint._state
+    gpus_own = {"random.cuda": torch.zeros(16, dtype=torch.uint8)}
+    monkeypatch.setattr(checkpoint, "_state", lambda trainer: state(trainer) | gpus_own)
+    monkeypatch.setattr(device, "name", lambda _: "cuda (a stand-in)")
+    resumed = train("b")
+    xr.testing.assert_equal(resumed, unbroken)
+    assert resumed.attrs["device"] == f"{unbroken.attrs['device']}, then cuda (a stand-in)"
+
+
+def test_a_run_no_better_than_the_mean_output_is_not_ok(train):
+    dead = train("a", activation="relu", parametrisation="standard", width=1, learning_rate=0.01)
+    mean = synthetic.noise().s[:7].var("sample").mean()
+    assert dead.attrs["mean_predictor_loss"] == pytest.approx(float(mean))
+    assert outcome(dead)["status"] == "collapsed"
+    assert outcome(train("b", width=40, steps=300, learning_rate=0.02))["status"] == "ok"

@@ -9,34 +9,44 @@ from hypothesis import strategies as st
 from plain import Plain
 from synthetic import losses, noise
 
-from widthlab.config.training import Training
 from widthlab.data.functions import Scaling
-from widthlab.training.observations import batches
-from widthlab.training.optimiser import Optimiser, learning_rate
+from widthlab.kernels import scope
+from widthlab.models.network import parameter_groups
+from widthlab.training.batches import batch_order
+from widthlab.training.optimisers.adam import Adam
+from widthlab.training.schedules import learning_rate
+from widthlab.training.settings import Training
 
 CPU = torch.device("cpu")
 
 
+@pytest.mark.parametrize(("loss", "decay"), [("mse", 0), ("relative", 0.3)])
 @pytest.mark.parametrize("optimiser", ["adam", "gd"])
 @pytest.mark.parametrize("model", ["don", "fno"])
-def test_twenty_steps_equal_torchs_optimiser_on_the_plain_model(model, optimiser):
-    dataset = noise()
+def test_twenty_steps_equal_torchs_optimiser_on_the_plain_model(model, optimiser, loss, decay):
+    dataset = noise(channels=(1, 2), gaps=0.2)
     keys = {"schedule": "exponential", "final_rate": 0.1, "steps": 20, "learning_rate": 0.01}
-    trainer = synthetic.trainer(dataset, model, optimiser=optimiser, log_every=1, **keys)
+    keys |= {"loss": loss, "weight_decay": decay, "optimiser": optimiser, "activation": "tanh"}
+    trainer = synthetic.shake(synthetic.trainer(dataset, model, **keys))
+    trainer.micro_batch = 3
     plain = Plain(trainer)
-    method = {"adam": torch.optim.Adam, "gd": torch.optim.SGD}[optimiser]
-    theirs = method(plain.weights.values(), lr=0.01)
+    groups = [
+        {"params": [weight], "weight_decay": 0 if name.endswith("bias") else decay}
+        for name, weight in plain.weights.items()
+    ]
+    theirs = {"adam": torch.optim.AdamW, "gd": torch.optim.SGD}[optimiser](groups, lr=0.01)
     schedule = torch.optim.lr_scheduler.ExponentialLR(theirs, 0.1 ** (1 / 20))
-    expected = []
+    truth, expected = torch.tensor(dataset.s.values[:7]).mT, []
     for _ in range(20):
         theirs.zero_grad()
-        loss = (
-            (plain(dataset.u.values[:7, None]) - torch.tensor(dataset.s.values[:7])).square().mean()
-        )
-        loss.backward()
+        misfit = plain(dataset.u.values[:7, None]).view(truth.shape) - truth
+        value = misfit[truth.isfinite()].square().mean()
+        if loss == "relative":
+            value = (misfit.nan_to_num().norm(dim=2) / truth.nan_to_num().norm(dim=2)).mean()
+        value.backward()
         theirs.step()
         schedule.step()
-        expected.append(loss.item())
+        expected.append(value.item())
     np.testing.assert_allclose(losses(trainer, 20), expected, rtol=1e-4)
 
 
@@ -44,17 +54,16 @@ def test_complex_weights_get_the_update_of_their_parts():
     start = torch.randn(3, 2, generator=torch.manual_seed(0))
     model = torch.nn.ParameterList([torch.ones(1), torch.view_as_complex(start.clone())])
     parts = start.clone().requires_grad_()
-    ours, theirs = Optimiser(model, "adam"), torch.optim.Adam([parts], lr=0.1)
+    ours, theirs = Adam(parameter_groups(model), Training()), torch.optim.Adam([parts], lr=0.1)
     ours.rate.fill_(0.1)
     for _ in range(5):
-        ours.gradient.zero_()
+        ours.zero_grad()
         theirs.zero_grad()
         for weight in (model[1], torch.view_as_complex(parts)):
             (weight**2 - 1j).abs().sum().backward()
-        ours.update()
+        ours.step()
         theirs.step()
     torch.testing.assert_close(torch.view_as_real(model[1]), parts)
-    assert ours.parameter_count == 7
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
@@ -72,12 +81,12 @@ def test_graph_replay_gives_the_losses_of_plain_stepping(model, keys):
 @given(total=st.integers(2, 50), share=st.floats(0, 0.99), start=st.integers(0, 100))
 def test_batches_are_drawn_without_replacement_and_resume_anywhere(total, share, start):
     size = max(1, int(share * total))
-    drawn = torch.stack(list(islice(batches(total, size, 0, 0, CPU), 200)))
+    drawn = torch.stack(list(islice(batch_order(total, size, 0, 0, CPU), 200)))
     assert drawn.shape == (200, size)
     epoch = drawn[: total // size].flatten()
     assert len(epoch.unique()) == len(epoch)
     assert torch.equal(
-        torch.stack(list(islice(batches(total, size, 0, start, CPU), 99))),
+        torch.stack(list(islice(batch_order(total, size, 0, start, CPU), 99))),
         drawn[start : start + 99],
     )
 
@@ -91,6 +100,9 @@ def test_batches_are_drawn_without_replacement_and_resume_anywhere(total, share,
         {"optimiser": "gd"},
         {"learning_rate": 0.01},
         {"schedule": "cosine"},
+        {"loss": "relative"},
+        {"weight_decay": 0.1},
+        {"warmup": 0.5},
         {"normalise": True},
         {"parametrisation": "mup"},
         {"activation": "gelu"},
@@ -118,7 +130,7 @@ def test_a_constant_channel_gives_no_nan():
     dataset = noise(channels=(2, 2))
     dataset.u[..., 0], dataset.s[..., 1] = 0.1, 7.3
     assert np.isfinite(losses(synthetic.trainer(dataset, normalise=True, log_every=1), 3)).all()
-    assert Scaling.of(np.full((4, 1, 3), 0.1, np.float32), True).spread == [1]
+    assert Scaling.of(np.full((4, 1, 3), 0.1, np.float32), True).std == [1]
 
 
 def test_statistics_come_from_training_functions_only():
@@ -129,27 +141,28 @@ def test_statistics_come_from_training_functions_only():
 
 
 def test_functions_are_not_tiled_per_point():
-    data = synthetic.trainer(noise((500,), samples=40), points=400).data
-    assert data.encoded.shape == (40, 500)
-    assert data.values.numel() == data.points.numel() == 40 * 400
+    data = synthetic.trainer(noise((500,), samples=40), points=400).source
+    assert data.inputs.shape == (40, 1, 500)
+    assert data.targets.numel() == data.points.numel() == 40 * 400
 
 
-def test_the_papers_largest_run_is_split_to_fit_a_small_card():
+def test_the_papers_largest_run_is_split_to_fit_a_small_gpu():
     """Counts the tensors alive at the peak of one pass, for a few functions, and scales that up."""
     dataset = noise((100,), times=100, samples=40)
     trainer = synthetic.trainer(dataset, "fno", 500)
 
     def peak(rows):
         trainer.micro_batch = rows
+        trainer.optimiser.zero_grad()
         with torch.profiler.profile(profile_memory=True) as profile:
-            trainer.update(slice(0, rows), True)
+            trainer.update(slice(0, rows))
         events = profile.profiler.kineto_results.events()
         changes = sorted((e.start_ns(), e.nbytes()) for e in events if e.name() == "[memory]")
         return np.cumsum([change for _, change in changes]).max()
 
     per_row = (peak(40) - peak(20)) / 20
-    rows = trainer.model.rows_at_once(None, int(0.45 * 8e9), on_cpu=False)
-    weights, data = 5 * 4 * trainer.optimiser.parameter_count, 4 * 5000 * 100 * 103
+    rows = 0.45 * 8e9 // trainer.network.bytes_per_row(None)
+    weights, data = 5 * 4 * len(synthetic.flat(trainer)), 4 * 5000 * 100 * 103
     assert 500 < rows < 4000
     assert 1e9 < rows * per_row + weights + data < 6e9
 
@@ -162,3 +175,51 @@ def test_a_step_never_needs_the_host(model, grid, keys):
     dataset = noise(grid, tuple(size + 1 for size in grid), channels=(1, 2), gaps=0.1)
     trainer = synthetic.trainer(dataset, model, 40, device="meta", depth=2, optimiser="gd", **keys)
     assert next(trainer.steps()).is_meta
+
+
+def test_a_warm_up_rises_to_the_rate_and_the_schedule_takes_the_other_steps():
+    settings = Training(learning_rate=1, schedule="cosine", final_rate=0.01, steps=14, warmup=0.3)
+    rates = [learning_rate(settings, step) for step in (0, 1, 3, 4, 9, 14)]
+    np.testing.assert_allclose(rates, [0.25, 0.5, 1, 1, 0.505, 0.01])
+
+
+def test_parameters_come_in_groups_by_role():
+    def counts(network):
+        return {role: len(group) for role, group in parameter_groups(network).items() if group}
+
+    don, fno = (synthetic.trainer(noise(), model).network for model in ("don", "fno"))
+    assert counts(don) == {"input": 2, "hidden": 4, "output": 2, "bias": 9}
+    assert counts(fno) == {"input": 1, "hidden": 4, "spectral": 4, "output": 1, "bias": 6}
+    own = torch.nn.Sequential(*(torch.nn.Linear(2, 2) for _ in range(4)), torch.nn.LayerNorm(2))
+    assert counts(own) == {"input": 1, "hidden": 2, "output": 1, "bias": 6}
+
+
+def switches():
+    backends = torch.backends
+    old = backends.cudnn.allow_tf32, backends.cuda.matmul.allow_tf32
+    new = backends.cuda.matmul.fp32_precision, backends.cudnn.conv.fp32_precision
+    return *old, torch.get_float32_matmul_precision(), *new
+
+
+@pytest.mark.parametrize("users", ["highest", "high", "medium"])
+@pytest.mark.parametrize("precision", ["fp32", "tf32"])
+def test_a_step_leaves_cudas_settings_as_it_found_them_and_readable(precision, users):
+    trainer = synthetic.trainer(noise(), "fno", device="meta", optimiser="gd")
+    trainer.precision, seen = precision, []
+    trainer.network.register_forward_hook(lambda *_: seen.append(switches()[:2]))
+    with scope.tf32(False):  # puts back what this test changes
+        torch.set_float32_matmul_precision(users)
+        torch.backends.cudnn.allow_tf32 = True
+        before = switches()
+        next(trainer.steps())
+        assert switches() == before
+    assert seen == [(precision == "tf32",) * 2]
+    assert scope.active() is None
+
+
+@pytest.mark.parametrize(("offset", "scale"), [(6.371e6, 1), (0, 1e20), (0, 1e-25)])
+def test_offset_and_scale_come_off_before_the_rounding(offset, scale):
+    dataset = noise()
+    moved = dataset.assign(s=offset + scale * dataset.s.astype(float))
+    plain, other = (synthetic.trainer(d, normalise=True, points=8) for d in (dataset, moved))
+    np.testing.assert_allclose(losses(other, 10), losses(plain, 10), rtol=1e-5)

@@ -107,8 +107,8 @@ def test_one_problems_learning_rate_and_back_again(study):
             ["burgers"],
             (["don", "fno"], ["burgers"]),
         ),
-        ("models/fourier.py", "2**22", "2**21", [], (["fno"], ["burgers", "mine"])),
-        ("training/optimiser.py", "0.999", "0.99", [], (["don", "fno"], ["burgers", "mine"])),
+        ("kernels/transforms.py", "2**22", "2**21", [], (["fno"], ["burgers", "mine"])),
+        ("training/optimisers/adam.py", "0.999", "0.99", [], (["don", "fno"], ["burgers", "mine"])),
     ],
 )
 def test_code_counts_for_the_jobs_that_import_it(study, file, old, new, data, runs):
@@ -126,7 +126,7 @@ def test_plotting_code_redraws_figures_only(study):
 
 def test_prose_spelling_order_and_file_times_cost_no_data_and_no_training(study):
     source = study.root / "src" / "widthlab"
-    edit(source / "models" / "fno.py", "A linear lift", "Reworded: a linear lift")
+    edit(source / "models" / "fno" / "network.py", "A linear lift", "Reworded: a linear lift")
     edit(
         source / "data" / "equations" / "burgers_solver.py",
         "import numpy",
@@ -166,3 +166,88 @@ def test_a_data_file_replaced_under_the_same_name_and_time(study):
     assert stale(study)[:2] == (["mine"], cells(["don", "fno"], ["mine"]))
     study.run("results/t/data/mine.nc")
     assert not xr.load_dataset(study.out / "data" / "mine.nc").u.equals(old.u)
+
+
+def test_the_same_numbers_saved_again_are_the_same_data(study):
+    with np.load(study.folder / "mine.npz") as saved:
+        arrays = dict(saved)
+    np.savez_compressed(study.folder / "mine.npz", **arrays, remark=[1, 2])
+    assert stale(study)[:2] == ([], [])
+
+
+def test_an_unused_key_a_reworded_error_and_another_losss_code_make_nothing_stale(study):
+    source = study.root / "src" / "widthlab"
+    edit(source / "training" / "settings.py", "    steps:", "    patience: int = 3\n    steps:")
+    edit(source / "training" / "optimisers" / "optimiser.py", "A model needs", "Give it")
+    edit(source / "models" / "fno" / "__init__.py", "The FNO needs", "An FNO wants")
+    edit(source / "data" / "layout.py", "The data would hold", "There would be")
+    edit(source / "training" / "losses" / "relative.py", "size > 0", "size > 1e-9")
+    edit(source / "training" / "optimisers" / "gd.py", "value=-1", "value=-2")
+    assert stale(study)[:2] == ([], [])
+
+
+NEW_PARTS = {
+    "training/optimisers/sign.py": """
+from widthlab.training.optimisers.optimiser import Optimiser
+
+class Sign(Optimiser):
+    def update(self, gradients):
+        for weight, gradient in zip(self.weights, gradients):
+            weight -= self.rate * gradient.sign()
+""",
+    "training/losses/mae.py": """
+def Mae(prediction, target, weights):
+    return (prediction - target).abs().mean()
+""",
+    "models/conv.py": """
+from torch import nn
+from widthlab.models.model import Model
+from widthlab.models.network import Network, picked
+
+class Conv(Model):
+    network = "widthlab.models.conv:Layers"
+    kernel: int = 3
+
+class Layers(Network):
+    def __init__(self, settings, width, domain):
+        super().__init__()
+        self.first = nn.Conv1d(domain.input_channels, width, settings.kernel, padding="same")
+        self.last = nn.Conv1d(width, domain.output_channels, 1)
+
+    def forward(self, u, at=None):
+        return picked(self.last(self.first(u).tanh()), at)
+""",
+}
+
+
+def test_a_new_optimiser_loss_or_model_is_one_file_and_one_line(study):
+    for path, code in NEW_PARTS.items():
+        file = study.root / "src" / "widthlab" / path
+        file.write_text(code)
+        module = path.removesuffix(".py").replace("/", ".")
+        line = f'    "{file.stem}": "widthlab.{module}:{file.stem.title()}",'
+        edit(file.with_name("__init__.py"), " = {\n", f" = {{\n{line}\n")
+        assert stale(study)[:2] == ([], [])
+    study.keys["problems"].pop("burgers")
+    study.change(models=["conv"], optimiser="sign", loss="mae", kernel=5, learning_rate=0.01)
+    study.run()
+    (file,) = study.summary().file
+    run = xr.load_dataset(study.out / file)
+    assert run["model.first.weight"].shape == (4, 1, 5)
+    assert run.loss[-1] < run.loss[0]
+
+
+def test_prune_keeps_the_last_summarys_runs_later_ones_and_files_that_are_not_its_own(study):
+    finished = study.runs()
+    own = [finished[0].with_name(f"notes-202401011200{suffix}") for suffix in (".nc", ".log")]
+    own.append(study.out / "measured-202401011200.nc")
+    for file in own:
+        xr.Dataset({"a": 1}).to_netcdf(file)
+        os.utime(file, (0, 0))
+    study.change(models=["don"], widths=[3])
+    study.train()
+    before = set(study.out.rglob("*.*"))
+    save_data(study.folder / "mine.npz", 1)
+    study.change(widths=[5])  # as if both overlays had been forgotten
+    assert "Deleted 0 files" in study.widthlab("prune", "--delete")
+    assert set(study.out.rglob("*.*")) == before

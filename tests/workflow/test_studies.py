@@ -36,7 +36,7 @@ def test_all_ten_figures_with_the_same_bytes_whatever_the_cores_and_the_path(tmp
     assert widthlab.load(plain.runs()[-1])(data.u).shape == data.s.shape
     run = xr.load_dataset(plain.runs()[0])
     assert {"settings", "seed", "versions", "device", "precision", "fingerprint"} <= set(run.attrs)
-    assert all(xr.load_dataset(f).attrs["format_version"] == 1 for f in plain.out.rglob("*.nc"))
+    assert all(xr.load_dataset(f).attrs["format_version"] == 2 for f in plain.out.rglob("*.nc"))
 
 
 def test_a_run_whose_loss_becomes_nan_stays_visible_and_the_study_goes_on(tmp_path):

@@ -1,58 +1,57 @@
 # Give every rule the same way to look its job up and to run it.
 
+import os
 import re
 import sys
 from pathlib import Path
 
 from snakemake.settings.types import DeploymentMethod
 
+from widthlab.cache import LOCAL
+from widthlab.engine import jobs
 from widthlab.paths import ROOT
+from widthlab.cache import LOCAL
+from widthlab.engine import jobs
 from widthlab.paths import package_alone
 
 RESULTS = PLAN.folder
-COMMAND = "{params.script:q} {params.order:q} --log {log:q} --inputs {input:q} --outputs {output:q}"
 FINISHED = f"The study's answer, figures and tables are in {RESULTS / 'report.html'}"
 CONDA = str(ROOT / "envs" / "widthlab.yaml")
 
 if DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method:
     # The libraries are conda's, but widthlab must be the one that planned the study.
-    PYTHON = ["env", f"PYTHONPATH={package_alone(Path('.snakemake', 'widthlab'))}", "python", "-s"]
+    PYTHON = ["env", f"PYTHONPATH={package_alone(LOCAL)}", "python", "-s"]
 else:
     PYTHON = [sys.executable]
 
 
 def job(rule, wildcards):
     name = wildcards.get("name", rule)
-    if name not in PLAN.jobs[rule]:
-        raise WorkflowError(
-            f"{name} is not part of the study, or its code or data changed after the study started."
-        )
+    if name not in PLAN.of_rule(rule):
+        raise WorkflowError(f"{name} is not part of the study.")
     return PLAN.jobs[rule][name]
 
 
-def inputs(rule):
-    return lambda wildcards: [str(path) for path in job(rule, wildcards).inputs]
+def planned(rule, name, timeless=False):
+    """A job's input. An expensive output's name says what it was made from, so it is `timeless`."""
+
+    def paths(wildcards):
+        found = job(rule, wildcards).inputs.get(name, [])
+        listed = map(str, found if isinstance(found, list) else [found])
+        return [ancient(path) if timeless else path for path in listed]
+
+    return paths
 
 
-def timeless_inputs(rule):
-    """For expensive jobs: the output's name says what it was made from, so file times say nothing."""
-    return lambda wildcards: [ancient(path) for path in inputs(rule)(wildcards)]
+def stamp(rule):
+    """For jobs whose outputs have fixed names."""
+    return lambda wildcards: str(job(rule, wildcards).done)
 
 
-def stamped_inputs(rule):
-    """For jobs whose outputs have fixed names: their inputs, and last their stamp."""
-    return lambda wildcards: [
-        *inputs(rule)(wildcards),
-        str(PLAN.stamp(rule, wildcards.get("name", rule))),
-    ]
-
-
-def order(rule):
-    return lambda wildcards: job(rule, wildcards).order
-
-
-def script(name):
-    return lambda wildcards: [*PYTHON, str(ROOT / "workflow" / "scripts" / f"{name}.py")]
+def command(rule):
+    """It takes `output` so that Snakemake never reruns a job for its plan file's name."""
+    plan = os.environ[PLAN_VARIABLE]
+    return lambda wildcards, output: jobs.command(plan, rule, wildcards.get("name", rule), PYTHON)
 
 
 def resource(rule, name):

@@ -3,9 +3,9 @@
 
 rule curvature:
     input:
-        timeless_inputs("curvature"),
+        data=planned("curvature", "data", timeless=True),
     output:
-        RESULTS / "curvature/{name}.nc",
+        measured=RESULTS / "curvature/{name}.nc",
     log:
         RESULTS / "logs/curvature/{name}.log",
     conda:
@@ -14,37 +14,38 @@ rule curvature:
         mem_mb=resource("curvature", "mem_mb"),
         runtime=resource("curvature", "runtime"),
     params:
-        script=script("curvature"),
-        order=order("curvature"),
+        command=command("curvature"),
     shell:
-        COMMAND
+        "{params.command:q}"
 
 
 rule theory_tables:
     input:
-        stamped_inputs("theory_tables"),
+        measured=planned("theory_tables", "measured"),
+        stamp=stamp("theory_tables"),
     output:
-        RESULTS / "theory.csv",
-        RESULTS / "theory_slopes.csv",
-        RESULTS / "theory_verdicts.csv",
+        table=RESULTS / "theory.csv",
+        slopes=RESULTS / "theory_slopes.csv",
+        verdicts=RESULTS / "theory_verdicts.csv",
+        sources=RESULTS / "theory_sources.csv",
     log:
         RESULTS / "logs/theory_tables.log",
     localrule: True
     conda:
         CONDA
     params:
-        script=script("theory_tables"),
-        order=order("theory_tables"),
+        command=command("theory_tables"),
     shell:
-        COMMAND
+        "{params.command:q}"
 
 
 rule theory_figure:
     input:
-        stamped_inputs("theory_figure"),
+        tables=planned("theory_figure", "tables"),
+        stamp=stamp("theory_figure"),
     output:
-        RESULTS / "figures/theory_{name}.pdf",
-        report(
+        pdf=RESULTS / "figures/theory_{name}.pdf",
+        png=report(
             f"{RESULTS}/figures/theory_{{name}}.png",
             caption="../report/theory.rst",
             category="The theory",
@@ -56,28 +57,30 @@ rule theory_figure:
     conda:
         CONDA
     params:
-        script=script("theory_figure"),
-        order=order("theory_figure"),
+        command=command("theory_figure"),
         caption=lambda wildcards: job("theory_figure", wildcards).context["caption"],
     shell:
-        COMMAND
+        "{params.command:q}"
 
 
-if PLAN.jobs["theory_report"]:
+if PLAN.of_rule("theory_report"):
 
     rule theory_report:
         """Defined only when planned, since a width study makes a file of the same name."""
         input:
-            stamped_inputs("theory_report"),
+            measured=planned("theory_report", "measured"),
+            tables=planned("theory_report", "tables"),
+            figures=planned("theory_report", "figures"),
+            data=planned("theory_report", "data"),
+            stamp=stamp("theory_report"),
         output:
-            RESULTS / "report.html",
+            report=RESULTS / "report.html",
         log:
             RESULTS / "logs/theory_report.log",
         localrule: True
         conda:
             CONDA
         params:
-            script=script("theory_report"),
-            order=order("theory_report"),
+            command=command("theory_report"),
         shell:
-            COMMAND
+            "{params.command:q}"

@@ -4,7 +4,7 @@
 rule download:
     """Local, since a cluster's compute nodes often cannot reach the internet."""
     output:
-        touch(RESULTS / "data/versions/{name}.fetched"),
+        fetched=touch(RESULTS / "data/versions/{name}.fetched"),
     log:
         RESULTS / "logs/download/{name}.log",
     priority: 2
@@ -15,17 +15,16 @@ rule download:
         mem_mb=resource("download", "mem_mb"),
         runtime=resource("download", "runtime"),
     params:
-        script=script("download"),
-        order=order("download"),
+        command=command("download"),
     shell:
-        COMMAND
+        "{params.command:q}"
 
 
 rule data:
     input:
-        timeless_inputs("data"),
+        download=planned("data", "download", timeless=True),
     output:
-        RESULTS / "data/versions/{name}.nc",
+        data=RESULTS / "data/versions/{name}.nc",
     log:
         RESULTS / "logs/data/{name}.log",
     priority: 2
@@ -35,24 +34,24 @@ rule data:
         mem_mb=resource("data", "mem_mb"),
         runtime=resource("data", "runtime"),
     params:
-        script=script("data"),
-        order=order("data"),
+        command=command("data"),
     shell:
-        COMMAND
+        "{params.command:q}"
 
 
 rule link_data:
     """Point the problem's fixed name at the version that the config describes."""
     input:
-        stamped_inputs("link_data"),
+        data=planned("link_data", "data"),
+        stamp=stamp("link_data"),
     output:
-        RESULTS / "data/{name,[^/]+}.nc",
+        link=RESULTS / "data/{name,[^/]+}.nc",
     log:
         RESULTS / "logs/link_data/{name}.log",
     localrule: True
     conda:
         CONDA
     params:
-        version=lambda wildcards, input: Path("versions", Path(input[0]).name),
+        version=lambda wildcards, input: Path("versions", Path(input.data[0]).name),
     shell:
         "ln -sf {params.version:q} {output:q} 2>{log:q}"

@@ -4,9 +4,10 @@
 rule evaluate:
     """One job for a model's runs on a problem: starting torch costs more than most evaluations."""
     input:
-        inputs("evaluate"),
+        data=planned("evaluate", "data"),
+        runs=planned("evaluate", "runs"),
     output:
-        RESULTS / "evaluations/{name}.nc",
+        evaluation=RESULTS / "evaluations/{name}.nc",
     log:
         RESULTS / "logs/evaluate/{name}.log",
     conda:
@@ -15,17 +16,16 @@ rule evaluate:
         mem_mb=resource("evaluate", "mem_mb"),
         runtime=resource("evaluate", "runtime"),
     params:
-        script=script("evaluate"),
-        order=order("evaluate"),
+        command=command("evaluate"),
     shell:
-        COMMAND
+        "{params.command:q}"
 
 
 rule baselines:
     input:
-        inputs("baselines"),
+        data=planned("baselines", "data"),
     output:
-        RESULTS / "baselines/{name}.nc",
+        baselines=RESULTS / "baselines/{name}.nc",
     log:
         RESULTS / "logs/baselines/{name}.log",
     conda:
@@ -34,18 +34,19 @@ rule baselines:
         mem_mb=resource("baselines", "mem_mb"),
         runtime=resource("baselines", "runtime"),
     params:
-        script=script("baselines"),
-        order=order("baselines"),
+        command=command("baselines"),
     shell:
-        COMMAND
+        "{params.command:q}"
 
 
 rule summary:
     input:
-        stamped_inputs("summary"),
+        evaluations=planned("summary", "evaluations"),
+        baselines=planned("summary", "baselines"),
+        stamp=stamp("summary"),
     output:
-        RESULTS / "summary.nc",
-        RESULTS / "summary.csv",
+        summary=RESULTS / "summary.nc",
+        table=RESULTS / "summary.csv",
     log:
         RESULTS / "logs/summary.log",
     localrule: True
@@ -55,7 +56,6 @@ rule summary:
         mem_mb=resource("summary", "mem_mb"),
         runtime=resource("summary", "runtime"),
     params:
-        script=script("summary"),
-        order=order("summary"),
+        command=command("summary"),
     shell:
-        COMMAND
+        "{params.command:q}"

@@ -1,41 +1,46 @@
 # A width study's figures and report. Which files they are depends on the study.
 
-if PLAN.jobs["figures"]:
+if PLAN.of_rule("figures"):
 
     rule figures:
         input:
-            stamped_inputs("figures"),
+            summary=planned("figures", "summary"),
+            evaluations=planned("figures", "evaluations"),
+            stamp=stamp("figures"),
         output:
-            list(figure_files()),
+            figures=list(figure_files()),
         log:
             RESULTS / "logs/figures.log",
         localrule: True
         conda:
             CONDA
         params:
-            script=script("figures"),
-            order=order("figures"),
+            command=command("figures"),
         shell:
-            COMMAND
+            "{params.command:q}"
 
     rule report:
         input:
-            stamped_inputs("report"),
+            summary=planned("report", "summary"),
+            evaluations=planned("report", "evaluations"),
+            figures=planned("report", "figures"),
+            stamp=stamp("report"),
         output:
-            report(
+            report=report(
                 f"{RESULTS}/report.html",
                 caption="../report/report.rst",
                 category="The answer",
                 labels={"page": "report"},
             ),
-            [RESULTS / "claims.md"] if PLAN.jobs["report"]["report"].settings["claims"] else [],
+            claims=(
+                [RESULTS / "claims.md"] if PLAN.jobs["report"]["report"].settings["claims"] else []
+            ),
         log:
             RESULTS / "logs/report.log",
         localrule: True
         conda:
             CONDA
         params:
-            script=script("report"),
-            order=order("report"),
+            command=command("report"),
         shell:
-            COMMAND
+            "{params.command:q}"

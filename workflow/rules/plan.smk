@@ -1,22 +1,19 @@
-# Plan the study, and see to it that a cluster job, which reads this again, plans the same.
+# Plan the study, and save the plan. Jobs, and Snakemake itself on a cluster's nodes, read that file.
 
 import contextlib
 import io
-import json
 import os
 import sys
 from pathlib import Path
 
-from snakemake.utils import update_config
-
 from widthlab import WidthlabError
+from widthlab.cache import LOCAL
 from widthlab.engine.fingerprint import digest
-from widthlab.engine.fingerprint import file_digest
-from widthlab.studies.planning import plan_study
-from widthlab.studies.planning import shipped_config
+from widthlab.engine.jobs import Plan
+from widthlab.studies.planning import plan_study, whole_config
 
 # A host that uses this module twice gives each use its own __name__.
-REQUEST = f"WIDTHLAB_REQUEST_{digest(__name__)}"
+PLAN_VARIABLE = f"WIDTHLAB_PLAN_{digest(__name__)}"
 
 
 def on_cluster():
@@ -30,44 +27,37 @@ def on_cluster():
 
 
 def frozen_copy(configfile):
-    copy = Path(".snakemake", "widthlab", file_digest(configfile), configfile.name).absolute()
+    content = configfile.read_bytes()
+    copy = (LOCAL / digest(content) / configfile.name).absolute()
     if not copy.exists():
         copy.parent.mkdir(parents=True, exist_ok=True)
-        copy.write_bytes(configfile.read_bytes())
+        copy.write_bytes(content)
     return copy
 
 
-def planned_study():
-    if not workflow.is_main_process:
-        return plan_study(**json.loads(os.environ[REQUEST]))
-    entries = shipped_config()
-    update_config(entries, config)
-    entries = json.loads(json.dumps(entries, default=str))  # as a job will get them
+def planned_study(failed=()):
     limit = workflow.global_resources.get("gpu")
-    where = {"cluster": on_cluster(), "gpus": limit and limit.value}
-    planned = plan_study(entries, **where)
-    # To settle `study: auto` for itself, a job would read the shipped config again.
-    entries["study"] = planned.plan.study
-    os.environ[REQUEST] = json.dumps({"entries": entries, **where})
-    if where["cluster"]:
-        # Each job opens the --configfile again, and would fail on one that is half edited.
-        settings = workflow.config_settings
-        settings.configfiles = [frozen_copy(file) for file in settings.configfiles]
-    return planned
+    return plan_study(whole_config(config, sys.argv), on_cluster(), limit and limit.value, failed)
 
-
-try:
-    STUDY = planned_study()
-except WidthlabError as error:
-    sys.exit(f"widthlab: {error}")
-PLAN = STUDY.plan
 
 if workflow.is_main_process:
+    try:
+        STUDY = planned_study()
+        PLAN = STUDY.plan
+        os.environ[PLAN_VARIABLE] = str(PLAN.save())
+    except WidthlabError as error:
+        sys.exit(f"widthlab: {error}")
     logger.info(STUDY.headline)
     if any(Path(".snakemake/locks").glob("*.lock")):
         logger.warning(
             "widthlab: this folder is locked. If no other study is running here, a killed one left "
             "the lock; remove it with:  snakemake --unlock  (or:  widthlab run --unlock)"
         )
-if STUDY.hardware.cards and "gpu" not in workflow.global_resources:
-    workflow.register_resource("gpu", len(STUDY.hardware.cards))
+    if STUDY.hardware.gpus and "gpu" not in workflow.global_resources:
+        workflow.register_resource("gpu", len(STUDY.hardware.gpus))
+    if on_cluster():
+        # Each job opens the --configfile again, and would fail on one that is half edited.
+        settings = workflow.config_settings
+        settings.configfiles = [frozen_copy(file) for file in settings.configfiles]
+else:
+    PLAN = Plan.model_validate_json(Path(os.environ[PLAN_VARIABLE]).read_bytes())

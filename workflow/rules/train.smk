@@ -3,9 +3,9 @@
 
 rule train:
     input:
-        timeless_inputs("train"),
+        data=planned("train", "data", timeless=True),
     output:
-        RESULTS / "runs/{name}.nc",
+        run=RESULTS / "runs/{name}.nc",
     log:
         RESULTS / "logs/train/{name}.log",
     conda:
@@ -16,7 +16,6 @@ rule train:
         mem_mb=resource("train", "mem_mb"),
         runtime=resource("train", "runtime"),
     params:
-        script=script("train"),
-        order=order("train"),
+        command=command("train"),
     shell:
-        COMMAND
+        "{params.command:q}"

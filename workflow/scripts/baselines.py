@@ -2,4 +2,4 @@ from widthlab.engine.running import current_job
 from widthlab.evaluation.baselines import baselines
 
 with current_job() as job:
-    job.save(baselines(job.inputs[0]), "baselines")
+    job.save(baselines(job.input("data")), "baselines")

@@ -3,4 +3,4 @@ from widthlab.studies.theory.measurement.job import measure
 from widthlab.studies.theory.settings import TheoryJob
 
 with current_job() as job:
-    job.save(measure(TheoryJob(**job.settings), job.inputs), "theory")
+    job.save(measure(TheoryJob(**job.settings), job.input("data")), "theory")

@@ -2,4 +2,4 @@ from widthlab.engine.running import current_job
 from widthlab.studies.width.figures.drawing import draw_figures
 
 with current_job() as job:
-    draw_figures(job.inputs[0], **job.settings)
+    draw_figures(job.input("summary")[0], **job.settings)

@@ -1,6 +1,6 @@
-from widthlab.config.run import Run
 from widthlab.engine.running import current_job
 from widthlab.training.loop import train
+from widthlab.training.settings import Run
 
 with current_job() as job:
-    job.save(train(Run(**job.settings), job.inputs[0], **job.context), "run")
+    job.save(train(Run(**job.settings), job.input("data"), **job.context), "run")

@@ -5,7 +5,10 @@ import os
 import sys
 from pathlib import Path
 
+import platformdirs
+
 from widthlab import __version__
+from widthlab.cache import LOCAL, is_writable
 from widthlab.errors import WidthlabError
 
 _ON_A_STUDY = {
@@ -82,4 +85,6 @@ def _run(options: list[str]) -> None:
         option.startswith(("--profile", "--executor", "-j", "--jobs")) for option in options
     ):
         defaults = ["--cores", "all", *defaults]
+    if not is_writable(platformdirs.user_cache_path("snakemake")):  # where it keeps its sources
+        os.environ["XDG_CACHE_HOME"] = str((LOCAL / "cache").absolute())
     os.execv(sys.executable, [sys.executable, "-m", "snakemake", *defaults, *options])

@@ -10,17 +10,17 @@ from snakemake.exceptions import WorkflowError
 from snakemake.utils import update_config
 
 from widthlab.errors import WidthlabError
-from widthlab.studies.planning import Planned, plan_study, shipped_config
+from widthlab.studies.planning import PlannedStudy, plan_study, whole_config
 
 
-def planned_study(files: list[Path], entries: list[str]) -> Planned:
-    config = shipped_config()
+def planned_study(files: list[Path], entries: list[str]) -> PlannedStudy:
+    config: dict[str, Any] = {}
     try:
         for overlay in [*map(_loaded, files), parse_config(entries)]:
             update_config(config, overlay)
     except ValueError as error:
         raise WidthlabError(str(error)) from error
-    return plan_study(config)
+    return plan_study(whole_config(config, entries))
 
 
 def _loaded(file: Path) -> dict[str, Any]:

@@ -9,21 +9,25 @@ from datetime import timedelta
 import pandas as pd
 from snakemake.utils import available_cpu_count
 
-from widthlab.config.run import Run
-from widthlab.studies.planning import Planned
-from widthlab.training.rehearsal import Cost, rehearse
+from widthlab.data.layout import Sizes
+from widthlab.studies.planning import PlannedStudy
+from widthlab.training.dry_step import Cost, cost
+from widthlab.training.settings import Run
 
 _SECONDS_PER_VALUE = 3e-8  # to make or read one value of a data set
 _FIGURES_BYTES = 4e6
 
 
-def plan(study: Planned, cores: int | None) -> str:
+def plan(study: PlannedStudy, cores: int | None) -> str:
     planned, cores = study.plan, cores or available_cpu_count()
-    waiting = [key for key, output in planned.outputs.items() if not output.exists()]
+    every = [(rule, job) for rule, jobs in planned.jobs.items() for job in jobs.values()]
+    waiting = [(rule, job) for rule, job in every if not job.done.exists()]
+    data = planned.of_rule("data").items()
+    sizes = {name.rpartition("-")[0]: Sizes(**job.context["sizes"]) for name, job in data}
     rules = Counter(rule for rule, _ in waiting)
-    lines = [f"Jobs: {len(waiting)} to run of {len(planned.outputs)}"]
+    lines = [f"Jobs: {len(waiting)} to run of {len(every)}"]
     lines += [f"  {rule}: {count}" for rule, count in rules.items()]
-    runs = [Run(**planned.jobs[rule][name].settings) for rule, name in waiting if rule == "train"]
+    runs = [Run(**job.settings) for rule, job in waiting if rule == "train"]
     if not runs:
         return "\n".join([*lines, "No training is left, and only training is timed."])
 
@@ -33,7 +37,7 @@ def plan(study: Planned, cores: int | None) -> str:
     for run in runs:
         key = run.model_dump_json(exclude={"seed": True, "training": {"learning_rate", "steps"}})
         if key not in costs:
-            costs[key] = rehearse(run, planned.sizes[run.problem], study.hardware.device)
+            costs[key] = cost(run, sizes[run.problem], study.hardware.device)
         seconds = start + run.training.steps * costs[key].step_seconds
         labels = run.model_dump(include={"model", "problem", "width"})
         rows.append(
@@ -41,9 +45,9 @@ def plan(study: Planned, cores: int | None) -> str:
         )
     table = pd.DataFrame(rows)
 
-    values = sum(sizes.values for sizes in planned.sizes.values())
+    values = sum(each.values for each in sizes.values())
     others = (len(waiting) - len(runs)) * start / 2 + values * _SECONDS_PER_VALUE
-    at_once = len(study.hardware.cards) or max(1, cores // table.threads.max())
+    at_once = len(study.hardware.gpus) or max(1, cores // table.threads.max())
     seconds = max(table.seconds.sum() / at_once, table.seconds.max()) + others / cores
     disk = table.disk.sum() + 4 * values + _FIGURES_BYTES
     return "\n".join(

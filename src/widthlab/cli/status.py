@@ -1,61 +1,42 @@
 """`widthlab status`: each run's state, step, loss and time left."""
 
-import math
 from collections import Counter
 from pathlib import Path
 
 import pandas as pd
-from filelock import FileLock, Timeout
 
 from widthlab import store
-from widthlab.engine.jobs import Plan
+from widthlab.engine.jobs import Job, Plan
 from widthlab.errors import WidthlabError
-from widthlab.training.progress import last_reported
+from widthlab.evaluation.status import outcome
+from widthlab.training.progress import state_of
 
 
 def status(plan: Plan) -> str:
-    done = sum(output.exists() for output in plan.outputs.values())
-    jobs = f"{done} of {len(plan.outputs)} jobs are done."
-    rows = []
-    for name, job in plan.jobs["train"].items():
-        log = plan.folder / "logs" / "train" / f"{name}.log"
-        state, step, loss, left = _state(
-            plan.outputs["train", name], job.context["checkpoint_file"], log
-        )
+    done = [job.done.exists() for jobs in plan.jobs.values() for job in jobs.values()]
+    jobs = f"{sum(done)} of {len(done)} jobs are done."
+    rows, logs = [], []
+    for job in plan.of_rule("train").values():
+        state, step, loss, left = _state(job)
         rows.append(
             {key: job.settings[key] for key in ("model", "problem", "width", "seed")}
             | {"state": state, "step": f"{step}/{job.settings['training']['steps']}"}
-            | {"loss": "" if loss is None else f"{loss:.2e}", "left": left, "id": job.fingerprint}
+            | {"loss": loss, "left": left, "id": job.fingerprint}
         )
+        logs += [f"Failed: see {job.log}"] * (state == "failed")
     if not rows:
         return jobs
     states = ", ".join(f"{n} {state}" for state, n in Counter(r["state"] for r in rows).items())
-    return f"{pd.DataFrame(rows).to_string(index=False)}\nRuns: {states}. {jobs}"
+    return "\n".join([pd.DataFrame(rows).to_string(index=False), *logs, f"Runs: {states}. {jobs}"])
 
 
-def _state(result: Path, checkpoint: Path, log: Path) -> tuple[str, int, float | None, str]:
+def _state(job: Job) -> tuple[str, int, str, str]:
+    if not job.done.exists():
+        found = state_of(Path(job.context["checkpoint_file"]))
+        return found.state, found.step, found.loss, found.left
     try:
-        if result.exists():
-            with store.opened(result, "run") as run:
-                loss = run.attrs["train_loss"]
-                return "done" if math.isfinite(loss) else "diverged", run.attrs["steps"], loss, ""
-        if _is_held(checkpoint.with_suffix(".lock")):
-            reported = last_reported(log)
-            return ("running", *reported) if reported else ("running", 0, None, "")
-        if checkpoint.exists():
-            with store.opened(checkpoint, "checkpoint") as saved:
-                loss = float(saved.loss[-1]) if saved.sizes["step"] else None
-                return "paused", saved.attrs["steps_done"], loss, ""
+        with store.opened(job.done, "run") as run:
+            state = outcome(run)["status"].replace("ok", "done")
+            return state, run.attrs["steps"], f"{run.attrs['train_loss']:.2e}", ""
     except WidthlabError:
-        return "damaged", 0, None, ""
-    return "stopped" if log.exists() else "waiting", 0, None, ""
-
-
-def _is_held(lock: Path) -> bool:
-    if not lock.exists():
-        return False
-    try:
-        with FileLock(lock).acquire(blocking=False):
-            return False
-    except Timeout:
-        return True
+        return "damaged", 0, "", ""

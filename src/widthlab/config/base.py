@@ -34,9 +34,24 @@ def _sorted_once(values: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def tidy_keys(entry: Any) -> Any:
     """Read `Batch-Size` as `batch_size`, and an entry left blank as an empty one."""
-    if isinstance(entry, dict):
-        return {str(key).strip().lower().replace("-", "_"): value for key, value in entry.items()}
-    return {} if entry is None else entry
+    if not isinstance(entry, dict):
+        return {} if entry is None else entry
+    tidied: dict[str, Any] = {}
+    # Snakemake takes `FNO` in an overlay for a new key, and leaves it beside `fno`.
+    for key, value in entry.items():
+        tidied = merged(tidied, {tidy(key): value})
+    return tidied
+
+
+def tidy(key: Any) -> str:
+    return str(key).strip().lower().replace("-", "_")
+
+
+def merged(base: Any, overlay: Any) -> Any:
+    """`overlay` laid over `base`, mapping by mapping. A blank entry changes no mapping."""
+    if not isinstance(base, dict) or not isinstance(overlay, dict | None):
+        return overlay
+    return base | {key: merged(base.get(key), value) for key, value in (overlay or {}).items()}
 
 
 AnyCase = BeforeValidator(_lower)
@@ -49,6 +64,8 @@ Natural = Annotated[Whole, Field(ge=0)]
 Positive = Annotated[Real, Field(gt=0)]
 # Names become parts of paths and Snakemake wildcards.
 Name = Annotated[str, Field(pattern=r"^\w[\w.+-]*$", max_length=64)]
+CodeReference = Annotated[str, Field(pattern=r"^.+:\w+$")]
+"""`file.py:function` or `package.module:function`."""
 
 
 class Settings(BaseModel):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any, TypeVar, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel, ValidationError
 
 from widthlab.errors import WidthlabError
 
@@ -31,6 +31,17 @@ def validated(schema: type[Model], entry: Any, where: str, beside: Iterable[str]
                 faults.setdefault(key + given, []).append(_PLAIN.get(fault["type"], reason))
         lines = (f"{fault}: {', or '.join(reasons)}." for fault, reasons in faults.items())
         raise WidthlabError("\n".join(lines)) from None
+
+
+def one_of(table: Iterable[str]) -> AfterValidator:
+    """Accept the names that `table` holds at the time."""
+
+    def known(name: str) -> str:
+        if name not in table:
+            raise ValueError(choices(name, table))
+        return name
+
+    return AfterValidator(known)
 
 
 def choices(given: str, allowed: Iterable[str]) -> str:

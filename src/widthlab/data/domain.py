@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 import xarray as xr
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
-from widthlab.data.layout import grid_dims
+from widthlab.data.layout import grid_dims, split
 
 Axis = Float[np.ndarray, " point"]
 Locations = Float[np.ndarray, "location coordinate"]
@@ -27,14 +27,15 @@ class Domain:
     """The output coordinates, time first, that models see as 0 and as 1."""
     period: float | None = None
     scattered: Locations | None = None
+    shared: bool = False
+    """Whether every function is known at all the `scattered` locations, in their order."""
 
     @classmethod
     def of(cls, dataset: xr.Dataset) -> Self:
-        """The domain of a data set in the standard layout."""
-        scattered, axes = None, []
+        """The domain of a data set in the standard layout. Held-out functions play no part."""
+        scattered, numbers, axes = None, None, []
         if "location" in dataset:
-            listed = dataset.location.values.reshape(-1, dataset.sizes["axis"])
-            scattered = np.unique(listed[np.isfinite(listed).all(axis=1)], axis=0)
+            scattered, numbers = locations_of(split(dataset, "training"))
         else:
             axes = [dataset[dim].values for dim in grid_dims(dataset.s)]
         columns = axes if scattered is None else list(scattered.T)
@@ -48,16 +49,17 @@ class Domain:
             bounds=np.array([(column.min(), column.max()) for column in columns], float).T,
             period=dataset.x.attrs.get("period"),
             scattered=scattered,
+            shared=scattered is not None and numbers is None,
         )
 
     @property
     def input_shape(self) -> tuple[int, ...]:
-        """One input function: (channel, x[, y])."""
+        """One input function: (channel, x[, y[, z]])."""
         return self.input_channels, *map(len, self.input_axes)
 
     @property
     def output_shape(self) -> tuple[int, ...]:
-        """One output function: (channel[, t], x[, y]) or (channel, location)."""
+        """One output function: (channel[, t], x[, y[, z]]) or (channel, location)."""
         if self.scattered is not None:
             return self.output_channels, len(self.scattered)
         return self.output_channels, *map(len, self._output_coordinates)
@@ -77,13 +79,18 @@ class Domain:
         low, high = self.bounds
         return (listed - low) / np.where(high > low, high - low, 1)
 
-    def at(self, locations: Locations) -> Self:
+    def at(self, locations: Locations, shared: bool = True) -> Self:
         """The same inputs, with the output asked for at other locations."""
-        return replace(self, output_axes=(), times=None, scattered=locations)
+        return replace(self, output_axes=(), times=None, scattered=locations, shared=shared)
+
+    def same_nodes(self, other: "Domain") -> bool:
+        return self.shared and other.shared and np.array_equal(self.scattered, other.scattered)  # type: ignore[arg-type]
 
     def to_json(self) -> str:
-        """All but the scattered locations, on which no weight depends."""
-        stored = self if self.scattered is None else self.at(self.scattered[:1])
+        """All but locations that differ between functions, on which no weight depends."""
+        stored = self
+        if self.scattered is not None and not self.shared:
+            stored = replace(self, scattered=self.scattered[:1])
         return json.dumps(vars(stored), default=lambda array: array.tolist())
 
     @classmethod
@@ -98,6 +105,18 @@ class Domain:
     @property
     def _output_coordinates(self) -> tuple[Axis, ...]:
         return self.output_axes if self.times is None else (self.times, *self.output_axes)
+
+
+def locations_of(dataset: xr.Dataset) -> tuple[Locations, Int[np.ndarray, "function point"] | None]:
+    """The distinct locations of scattered outputs, and each value's, unless all share them."""
+    located = dataset.location.values
+    if (located == located[:1]).all():
+        return located[0], None
+    listed = located.reshape(-1, located.shape[-1])
+    known = np.isfinite(listed).all(1, keepdims=True)
+    padded = np.where(known, listed, listed[known.argmax()])
+    distinct, numbers = np.unique(padded, axis=0, return_inverse=True)
+    return distinct, numbers.reshape(located.shape[:2])
 
 
 def laid_over(source: Axis, target: Axis) -> tuple[float, float]:

@@ -1,13 +1,14 @@
 """A data set's functions as the arrays that models read, and the scaling of their values."""
 
 from dataclasses import dataclass
+from math import prod
 from typing import Self
 
 import numpy as np
 import xarray as xr
-from jaxtyping import Float, Int
+from jaxtyping import Float, Float32, Int
 
-from widthlab.data.domain import Domain
+from widthlab.data.domain import Domain, locations_of
 
 Values = Float[np.ndarray, "function channel *grid"]
 
@@ -17,58 +18,66 @@ class Functions:
     inputs: Values
     outputs: Float[np.ndarray, "function channel value"]
     """NaN where nothing was observed."""
-    points: Int[np.ndarray, "function channel value"] | None
-    """The place of each value in the flattened `Domain.output_shape`, unless they are in order."""
+    domain: Domain
+    """With these functions' own locations, where outputs are scattered."""
+    points: Int[np.ndarray, "function channel value"] | None = None
+    """The place of each value in the flattened `domain.output_shape`, unless they are in order."""
 
     @classmethod
     def of(cls, dataset: xr.Dataset, domain: Domain) -> Self:
-        inputs = _channels_first(dataset.u)
-        outputs = _channels_first(dataset.s)
-        outputs = outputs.reshape(*outputs.shape[:2], int(np.prod(outputs.shape[2:])))
-        if domain.scattered is None:
-            return cls(inputs, outputs, None)
-        listed = dataset.location.values.reshape(-1, domain.scattered.shape[1])
-        listed = np.where(np.isfinite(listed).all(1, keepdims=True), listed, domain.scattered[0])
-        # The domain's locations are sorted and distinct, so they keep their own numbers here.
-        _, numbers = np.unique(np.vstack([listed, domain.scattered]), axis=0, return_inverse=True)
-        first = np.arange(domain.output_channels)[:, None] * len(domain.scattered)
-        return cls(inputs, outputs, first + numbers[: len(listed)].reshape(-1, 1, outputs.shape[2]))
+        inputs, outputs = _channels_first(dataset.u), _channels_first(dataset.s)
+        outputs = outputs.reshape(*outputs.shape[:2], prod(outputs.shape[2:]))
+        if domain.scattered is None or not len(inputs):
+            return cls(inputs, outputs, domain)
+        locations, numbers = locations_of(dataset)
+        first = np.arange(domain.output_channels)[:, None] * len(locations)
+        points = None if numbers is None else first + numbers[:, None]
+        return cls(inputs, outputs, domain.at(locations, shared=numbers is None), points)
+
+    def mean_output(self) -> Float[np.ndarray, "1 channel #value"]:
+        """The mean function; a constant for each channel, where functions share no points."""
+        observed, over = np.isfinite(self.outputs), 0 if self.points is None else (0, 2)
+        total = self.outputs.sum(over, np.float64, keepdims=True, where=observed)
+        return total / np.maximum(observed.sum(over, keepdims=True), 1)
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """Each channel's mean and spread over the training functions."""
+    """Each channel's mean and standard deviation over the training functions."""
 
     mean: Float[np.ndarray, " channel"]
-    spread: Float[np.ndarray, " channel"]
+    std: Float[np.ndarray, " channel"]
 
     @classmethod
     def of(cls, values: Values, normalise: bool) -> Self:
         channels = values.swapaxes(0, 1)
-        mean, spread = np.zeros(len(channels)), np.ones(len(channels))
+        mean, std = np.zeros(len(channels)), np.ones(len(channels))
         for index, channel in enumerate(channels if normalise else []):
             observed = channel[np.isfinite(channel)]
-            if observed.size:
+            if observed.size and observed.min() < observed.max():
                 mean[index] = observed.mean(dtype=np.float64)
-                # A channel that never varies is shifted to zero and not stretched.
-                spread[index] = observed.std(dtype=np.float64) if np.ptp(observed) else 1
-        return cls(mean, spread)
+                std[index] = observed.std(dtype=np.float64)
+            elif observed.size:  # a channel that never varies is shifted to zero and not stretched
+                mean[index] = observed[0]
+        return cls(mean, std)
 
-    def apply(self, values: Values) -> Values:
-        mean, spread = self._like(values)
-        return values if self._is_identity else (values - mean) / spread
+    def apply(self, values: Values) -> Float32[np.ndarray, "function channel *grid"]:
+        """The offset and the scale come off before the rounding to float32."""
+        if not self.mean.any() and (self.std == 1).all():
+            return values.astype(np.float32, copy=False)
+        (mean, std), scaled = self._columns(values), np.empty(values.shape, np.float32)
+        at_once = max(1, 2**20 // prod(values.shape[1:]))
+        for rows in (slice(first, first + at_once) for first in range(0, len(values), at_once)):
+            scaled[rows] = (values[rows] - mean) / std
+        return scaled
 
     def undo(self, values: Values) -> Values:
-        mean, spread = self._like(values)
-        return values if self._is_identity else values * spread + mean
+        """In the data's units, as float64."""
+        mean, std = self._columns(values)
+        return values * std + mean
 
-    @property
-    def _is_identity(self) -> bool:
-        return not self.mean.any() and bool((self.spread == 1).all())
-
-    def _like(self, values: Values) -> list[np.ndarray]:
-        shape = (-1,) + (1,) * (values.ndim - 2)
-        return [part.reshape(shape).astype(values.dtype) for part in (self.mean, self.spread)]
+    def _columns(self, values: Values) -> list[np.ndarray]:
+        return [part.reshape(-1, *[1] * (values.ndim - 2)) for part in (self.mean, self.std)]
 
 
 def _channels_first(functions: xr.DataArray) -> Values:

@@ -39,6 +39,10 @@ class Sizes:
     input_channels: int = 1
     output_channels: int = 1
     scattered: bool = False
+    shared: bool = False
+    """Whether all functions have the same scattered points."""
+    coordinates: int = 0
+    """Of a scattered point."""
 
     @property
     def points(self) -> int:
@@ -96,4 +100,6 @@ def sizes_of(dataset: xr.Dataset) -> Sizes:
         input_channels=dataset.sizes.get("input_channel", 1),
         output_channels=dataset.sizes.get("output_channel", 1),
         scattered="location" in dataset,
+        shared="location" in dataset and bool((dataset.location == dataset.location[0]).all()),
+        coordinates=dataset.sizes.get("axis", 0),
     )

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from widthlab import usercode
-from widthlab.config.training import CodeReference
+from widthlab.config.base import CodeReference
 from widthlab.data import readers
 from widthlab.data.layout import Sizes, sizes_of
 from widthlab.data.own_file import OWN_DATA_TRAINING

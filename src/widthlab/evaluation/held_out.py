@@ -2,20 +2,18 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import xarray as xr
 from jaxtyping import Float, Int
 
 from widthlab import store
-from widthlab.config.run import Run
 from widthlab.data.domain import Domain
 from widthlab.data.functions import Functions
 from widthlab.data.layout import split
 from widthlab.errors import WidthlabError
 from widthlab.evaluation.errors import mean_error, relative_errors
-from widthlab.training import CURVATURE
+from widthlab.evaluation.status import outcome
 
 EXAMPLES = ["shown", "typical", "worst"]
 _FACTS = [
@@ -30,8 +28,8 @@ _FACTS = [
     "device",
     "precision",
     "versions",
+    "training",
 ]
-_BLOWN_UP = 10  # times its own lowest loss
 
 
 def evaluate(data: Path, runs: list[Path], kept: str, version: str) -> xr.Dataset:
@@ -61,20 +59,18 @@ def evaluate(data: Path, runs: list[Path], kept: str, version: str) -> xr.Datase
 def _evaluate(stored: xr.Dataset, held_out: dict[str, xr.Dataset], domain: Domain) -> xr.Dataset:
     from widthlab.evaluation.trained import TrainedOperator  # rows that were kept need no torch
 
-    run = Run.model_validate_json(stored.attrs["run"])
-    operator = TrainedOperator(run, stored)
-    row = stored[["loss", *(name for name in CURVATURE if name in stored)]]
+    operator = TrainedOperator(stored)
+    row = stored[["loss", *(name for name in stored if stored[name].dims == ("curvature_step",))]]
     row = row.drop_attrs(deep=False).assign({name: stored.attrs[name] for name in _FACTS})
-    row["training"] = run.training.model_dump_json()
     for name, dataset in held_out.items():
         functions = Functions.of(dataset, domain)
         prediction = functions.outputs
         if len(prediction):
-            prediction = operator.predict(functions.inputs, domain, functions.points)
+            prediction = operator.predict(functions.inputs, functions.domain, functions.points)
         row[f"{name}_rel_l2"] = mean_error(prediction, functions.outputs)
 
     errors = relative_errors(prediction, functions.outputs)
-    row = row.assign(_loss_summary(stored, float(np.nanvar(functions.outputs, axis=(0, 2)).mean())))
+    row = row.assign(outcome(stored))
     chosen = _examples(errors)
     examples = held_out["test"].isel(sample=chosen).drop_vars(["is_test", "is_validation"])
     examples["prediction"] = examples.s.copy(
@@ -84,20 +80,6 @@ def _evaluate(stored: xr.Dataset, held_out: dict[str, xr.Dataset], domain: Domai
     examples = examples.drop_vars("sample", errors="ignore").rename_dims(sample="example")
     row["test_errors"] = "test_function", errors
     return row.assign(examples.assign_coords(example=EXAMPLES))
-
-
-def _loss_summary(stored: xr.Dataset, variance: float) -> dict[str, Any]:
-    """A run has diverged if its loss is not finite, or has climbed back above a constant's."""
-    steps, losses = stored.step.values, stored.loss.values
-    tail = float(np.median(losses[steps >= min(0.9 * stored.attrs["steps"], steps[-1])]))
-    lowest = float(np.fmin.reduce(losses))
-    finite = np.isfinite(stored.attrs["train_loss"])
-    sound = finite and tail <= max(variance, _BLOWN_UP * lowest)
-    return {
-        "status": "ok" if sound else "diverged",
-        "tail_loss": tail if finite else np.nan,
-        "min_loss": lowest,
-    }
 
 
 def _examples(errors: Float[np.ndarray, " function"]) -> Int[np.ndarray, "3"]:

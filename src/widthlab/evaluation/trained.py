@@ -1,5 +1,6 @@
 """A trained operator as a function of NumPy arrays, in the data's own units."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
@@ -10,47 +11,52 @@ import torch
 import xarray as xr
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
+from scipy.interpolate import CubicSpline
 
 from widthlab import store
-from widthlab.config.run import Run
 from widthlab.data.domain import Axis, Domain, laid_over
 from widthlab.data.functions import Scaling, Values
 from widthlab.errors import WidthlabError
-from widthlab.models.base import build
+from widthlab.evaluation.formats import upgraded
+from widthlab.kernels import scope
+from widthlab.models import MODELS
+from widthlab.models.model import Blueprint
+from widthlab.models.network import At, build, rows_at_once
 from widthlab.models.weights import model_tensors, restore_tensors
-
-_MEMORY = 2**29
 
 
 def load(run: str | PathLike[str], factory: str | None = None) -> "TrainedOperator":
     """Load a file from `runs/`. A run of your own model needs its `factory` named again."""
-    stored = store.read(Path(run), "run")
-    settings = Run.model_validate_json(stored.attrs["run"])
-    if settings.factory and not factory:
+    stored = upgraded(store.read(Path(run), "run"))
+    architecture, model = json.loads(stored.attrs["architecture"]), stored.attrs["model"]
+    if model not in MODELS and not factory:
+        made_by = architecture.get("factory")
         raise WidthlabError(
-            f"{run} was made by the code at {settings.factory}, and loading a file never runs code "
-            f"on the file's word. If you trust it, pass factory={settings.factory!r}."
+            f"{run} was made by the code at {made_by}, and loading a file never runs code "
+            f"on the file's word. If you trust it, pass factory={made_by!r}."
         )
-    if factory and not settings.factory:
-        raise WidthlabError(f"{run} is widthlab's own {settings.model} and takes no factory.")
-    return TrainedOperator(settings.model_copy(update={"factory": factory}), stored)
+    if factory and model in MODELS:
+        raise WidthlabError(f"{run} is widthlab's own {model} and takes no factory.")
+    architecture |= {"factory": factory} if factory else {}
+    return TrainedOperator(stored.assign_attrs(architecture=json.dumps(architecture)))
 
 
 class TrainedOperator:
     """Call it with one input function, or a stack of them, laid out like `u` in the data file."""
 
-    def __init__(self, run: Run, stored: xr.Dataset) -> None:
-        self.run = run
+    def __init__(self, stored: xr.Dataset) -> None:
+        labels = {name: stored.attrs[name] for name in ("model", "width", "seed")}
+        self.run = run = Blueprint(**labels, architecture=json.loads(stored.attrs["architecture"]))
         self.domain = Domain.from_json(stored.attrs["domain"])
         self._model = build(run, self.domain).eval()
         restore_tensors(model_tensors(self._model), stored)
         self._input, self._output = (
-            Scaling(stored[f"{side}_mean"].values, stored[f"{side}_spread"].values)
+            Scaling(stored[f"{side}_mean"].values, stored[f"{side}_std"].values)
             for side in ("input", "output")
         )
 
     def __repr__(self) -> str:
-        return f"<widthlab operator: {self.run.label}>"
+        return f"<widthlab operator: {self.run.model} m={self.run.width} seed {self.run.seed}>"
 
     def __call__(
         self, u: ArrayLike, at: ArrayLike | None = None, grid: Sequence[ArrayLike] | None = None
@@ -60,13 +66,19 @@ class TrainedOperator:
         A DON takes `at`: locations, (points,) or (points, coordinates) with time first. An FNO
         takes inputs at any resolution, on `grid` or else evenly spread over the training domain.
         """
-        inputs, single = self._stacked(np.asarray(u, np.float32))
+        inputs, single = self._stacked(np.asarray(u, float))
         domain = self._regridded(inputs.shape[2:], grid)
         if at is not None:
             domain = domain.at(self._locations(np.asarray(at, float)))
-        elif domain.scattered is not None:
+        elif domain.scattered is not None and not domain.shared:
             raise WidthlabError("This DON learnt from scattered points: say where with `at`.")
-        outputs = self.predict(inputs, domain).reshape(-1, *domain.output_shape)
+        source = domain
+        if domain.input_axes is not self.domain.input_axes:
+            inputs = _interpolated(inputs, domain.input_axes, self.domain.input_axes, domain.period)
+            source = self.domain
+        outputs = self.predict(inputs, source).reshape(-1, *source.output_shape)
+        if source is not domain:
+            outputs = _interpolated(outputs, source.output_axes, domain.output_axes, domain.period)
         outputs = np.moveaxis(outputs, 1, -1) if domain.output_channels > 1 else outputs[:, 0]
         return outputs[0] if single else outputs
 
@@ -78,17 +90,18 @@ class TrainedOperator:
         points: Int[np.ndarray, "n channel value"] | None = None,
     ) -> Float[np.ndarray, "n channel value"]:
         """Predict everywhere in `domain`, or at `points`, in the layout of `Functions`."""
-        model, channels = self._model, domain.output_channels
-        model.aim(domain)
-        encoded = model.encode(torch.tensor(self._input.apply(inputs)))
+        network, cpu = self._model, torch.device("cpu")
+        network.aim(domain)
+        scaled = torch.tensor(self._input.apply(inputs)).to(next(network.parameters()).real)
         wanted = None if points is None else torch.tensor(points).flatten(1)
-        size = model.rows_at_once(None if wanted is None else wanted.shape[1], _MEMORY, True)
-        size = min(max(size, 1), 1024)
-        parts = [
-            model.predict(encoded, rows, None if wanted is None else wanted[rows])[0]
-            for rows in (slice(first, first + size) for first in range(0, len(inputs), size))
-        ]
-        return self._output.undo(torch.cat(parts).reshape(len(inputs), channels, -1).numpy())
+        size = min(rows_at_once(network, None if wanted is None else wanted.shape[1], cpu), 1024)
+        with scope.fast(cpu):
+            parts = [
+                network(scaled[rows], None if wanted is None else At(wanted[rows]))
+                for rows in (slice(first, first + size) for first in range(0, len(inputs), size))
+            ]
+        outputs = torch.cat(parts).reshape(len(inputs), domain.output_channels, -1)
+        return self._output.undo(outputs.numpy())
 
     def _stacked(self, u: np.ndarray) -> tuple[Values, bool]:
         channels, *grid = self.domain.input_shape
@@ -138,3 +151,14 @@ class TrainedOperator:
         if at.ndim != 2 or at.shape[1] != coordinates or not at.size:
             raise WidthlabError(f"at has shape {at.shape}; it should be (points, {coordinates}).")
         return at
+
+
+def _interpolated(
+    values: Values, sources: Sequence[Axis], targets: Sequence[Axis], period: float | None
+) -> Values:
+    for dim, (source, target) in enumerate(zip(sources, targets, strict=True), -len(sources)):
+        if period:
+            source = np.append(source, source[0] + period)
+            values = values.take(range(len(source)), dim, mode="wrap")
+        values = CubicSpline(source, values, dim, "periodic" if period else "not-a-knot")(target)
+    return values

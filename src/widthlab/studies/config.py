@@ -1,4 +1,4 @@
-"""The config file's top level and its studies."""
+"""The config file's top level, and what its kinds of study share."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from widthlab.config.base import AnyCase, Listed, Name, Settings, SortedOnce, tidy_keys
-from widthlab.config.training import Overrides, OwnModelEntry, Seed, Width
+from widthlab.models.model import Seed, Width
 
 Entry = Annotated[dict[str, Any], BeforeValidator(tidy_keys)]
 """A mapping whose schema depends on its name or contents, and is checked later."""
@@ -17,18 +17,14 @@ def _names_alone(problems: Any) -> Any:
 
 
 Problems = Annotated[dict[Name, Entry], BeforeValidator(_names_alone), Field(min_length=1)]
+Widths = Annotated[tuple[Width, ...], Listed, SortedOnce]
+Seeds = Annotated[tuple[Seed, ...], Listed, SortedOnce]
 
 
-class Study(Overrides):
-    """A grid of training runs: variants × models × problems × widths × seeds."""
-
-    kind: Literal["width"] = "width"
-    models: Annotated[tuple[Annotated[Name, AnyCase], ...], Listed, SortedOnce] = ("don", "fno")
-    widths: Annotated[tuple[Width, ...], Listed, SortedOnce] = (10, 50, 100, 200, 500)
-    seeds: Annotated[tuple[Seed, ...], Listed, SortedOnce] = (0, 1, 2)
-    problems: Problems
-    variants: Annotated[dict[Name, Overrides], Field(min_length=1)] = {"default": Overrides()}
-    own_models: dict[Annotated[Name, AnyCase], OwnModelEntry] = {}
+def _text(value: Any) -> Any:
+    if not isinstance(value, str | Path):  # 2024_01 has become 202401 by now
+        raise ValueError("YAML did not read this name as text; put it in quotes")
+    return value
 
 
 def _no_braces(results: Path) -> Path:
@@ -40,7 +36,7 @@ def _no_braces(results: Path) -> Path:
 class Config(Settings):
     """Which study runs, where, and on what."""
 
-    study: Name = "auto"
-    results: Annotated[Path, AfterValidator(_no_braces)] = Path("results")
+    study: Annotated[Name, BeforeValidator(_text)] = "auto"
+    results: Annotated[Path, BeforeValidator(_text), AfterValidator(_no_braces)] = Path("results")
     device: Annotated[Literal["auto", "cpu", "cuda"], AnyCase] = "auto"
     studies: dict[Name, Entry]

@@ -1,29 +1,29 @@
 """Choose the study that a config asks for, check it, and plan its jobs."""
 
+import json
+import pkgutil
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import yaml
 
+from widthlab.config.base import tidy
 from widthlab.config.messages import choices, validated
 from widthlab.engine.hardware import Hardware, find_hardware
 from widthlab.engine.jobs import Plan
 from widthlab.errors import WidthlabError
 from widthlab.paths import ROOT
-from widthlab.studies.config import Config, Study
-from widthlab.studies.theory.config import TheoryStudy
-from widthlab.studies.theory.plan import plan_theory_study
-from widthlab.studies.width.plan import plan_width_study
+from widthlab.studies.config import Config
 
-KINDS: dict[str, tuple[Any, Any]] = {
-    "width": (Study, plan_width_study),
-    "theory": (TheoryStudy, plan_theory_study),
+KINDS = {
+    "width": "widthlab.studies.width.plan:plan_width_study",
+    "theory": "widthlab.studies.theory.plan:plan_theory_study",
 }
-"""For each `kind` of study, its schema and its planner."""
 
 
 @dataclass(frozen=True)
-class Planned:
+class PlannedStudy:
     plan: Plan
     hardware: Hardware
     headline: str
@@ -34,23 +34,47 @@ def shipped_config() -> dict[str, Any]:
     return yaml.safe_load((ROOT / "config" / "config.yaml").read_bytes())
 
 
-def plan_study(entries: dict[str, Any], cluster: bool = False, gpus: int | None = None) -> Planned:
-    """Plan the study of a whole config, or raise an error that says what is wrong with it."""
+def whole_config(overlay: dict[str, Any], arguments: Iterable[str] = ()) -> dict[str, Any]:
+    """The shipped config under the user's. `arguments` are the words of the command line."""
+    config = _laid_over(shipped_config(), json.loads(json.dumps(overlay, default=str)))
+    for key, _, typed in (argument.partition("=") for argument in arguments):
+        # Snakemake reads `results=2024_01` as the number 202401.
+        if tidy(key) in ("results", "study") and not isinstance(config[tidy(key)], str):
+            config[tidy(key)] = typed
+    return config
+
+
+def plan_study(
+    entries: dict[str, Any],
+    cluster: bool = False,
+    gpus: int | None = None,
+    failed: Collection[str] = (),
+) -> PlannedStudy:
+    """Plan the study of a whole config, or raise an error that says what is wrong with it.
+
+    The training jobs named in `failed` are left out, and reported as such.
+    """
     config = validated(Config, entries, "")
-    studies = {name: _checked(name, entry) for name, entry in config.studies.items()}
     hardware = find_hardware(config.device, cluster, gpus)
     name, why = _choose(config, hardware, cluster)
-    plan = Plan(name, config.results / name)
-    KINDS[studies[name].kind][1](plan, studies[name], hardware)
-    headline = f"widthlab: study {name} ({why}) on {hardware.device}; results in {plan.folder}"
-    return Planned(plan, hardware, headline)
-
-
-def _checked(name: str, entry: dict[str, Any]) -> Any:
-    kind = str(entry.get("kind", "width")).lower()
-    if kind not in KINDS:
+    entry = dict(config.studies[name])
+    if (kind := tidy(entry.pop("kind", "width"))) not in KINDS:
         raise WidthlabError(f"studies.{name}.kind = {kind!r}: {choices(kind, KINDS)}.")
-    return validated(KINDS[kind][0], entry | {"kind": kind}, f"studies.{name}")
+    plan = Plan(study=name, folder=config.results / name, failed=set(failed))
+    pkgutil.resolve_name(KINDS[kind])(plan, entry, hardware)
+    headline = f"widthlab: study {name} ({why}) on {hardware.device}; results in {plan.folder}"
+    return PlannedStudy(plan, hardware, headline)
+
+
+def _laid_over(shipped: Any, overlay: Any) -> Any:
+    """A shipped key or name is the same one in any letter case."""
+    if not isinstance(shipped, dict) or not isinstance(overlay, dict | None):
+        return overlay
+    spelt, result = {tidy(key): key for key in shipped}, dict(shipped)
+    for key, value in (overlay or {}).items():
+        known = spelt.get(tidy(key))
+        result[known or key] = _laid_over(result[known], value) if known else value
+    return result
 
 
 def _choose(config: Config, hardware: Hardware, cluster: bool) -> tuple[str, str]:

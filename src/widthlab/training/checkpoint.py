@@ -1,6 +1,7 @@
 """A run's whole state as a side file, from which it goes on bit for bit."""
 
 import glob
+import json
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ import xarray as xr
 from widthlab import store
 from widthlab.errors import WidthlabError
 from widthlab.models.weights import model_tensors, restore_tensors, stored_tensors
+from widthlab.training import device as devices
 from widthlab.training.progress import announce
 from widthlab.training.trainer import Trainer
 
@@ -24,6 +26,12 @@ class History:
     seconds: float = 0.0
     losses: dict[int, float] = field(default_factory=dict)
     curvature: dict[int, list[float]] = field(default_factory=dict)
+    devices: list[str] = field(default_factory=list)
+
+
+def is_logged(step: int, log_every: int, steps: int) -> bool:
+    """The last step is, so that the tail of any run has a loss."""
+    return step in (1, steps) or step % log_every == 0
 
 
 def save(path: Path, trainer: Trainer, history: History, data_digest: str) -> None:
@@ -34,7 +42,8 @@ def save(path: Path, trainer: Trainer, history: History, data_digest: str) -> No
             "curvature": ("curvature_value", np.ravel(list(history.curvature.values()))),
         },
         coords={"step": list(history.losses), "curvature_step": list(history.curvature)},
-        attrs={"steps_done": history.step, "seconds": history.seconds, "data_digest": data_digest},
+        attrs={"steps_done": history.step, "seconds": history.seconds, "data_digest": data_digest}
+        | {"devices": json.dumps(history.devices)},
     )
     store.write(dataset, path, "checkpoint")
 
@@ -53,10 +62,13 @@ def resume(path: Path, trainer: Trainer, data_digest: str) -> History:
                     best, reached = stored.load(), int(stored.attrs["steps_done"])
         except WidthlabError as error:
             announce(f"Not using a checkpoint: {error}")
+    here, settings = devices.name(trainer.device), trainer.run.training
     if best is None:
-        return History()
+        return History(devices=[here])
 
     state = _state(trainer)
+    if "random.cuda" not in best:  # it was saved on a CPU
+        state.pop("random.cuda", None)
     restore_tensors(state, best)
     torch.set_rng_state(state["random.cpu"])
     if "random.cuda" in state:
@@ -64,16 +76,24 @@ def resume(path: Path, trainer: Trainer, data_digest: str) -> History:
     print(f"Resuming at step {reached}.")
     measured = best.curvature_step.values.tolist()
     curvature = best.curvature.values.reshape(len(measured), -1).tolist() if measured else []
+    losses = zip(best.step.values.tolist(), best.loss.values.tolist(), strict=True)
     return History(
         reached,
         float(best.attrs["seconds"]),
-        dict(zip(best.step.values.tolist(), best.loss.values.tolist(), strict=True)),
+        {
+            step: loss
+            for step, loss in losses
+            if is_logged(step, settings.log_every, settings.steps)
+        },
         dict(zip(measured, curvature, strict=True)),
+        list(
+            dict.fromkeys(json.loads(best.attrs["devices"]) + [here] * (reached < settings.steps))
+        ),
     )
 
 
 def _state(trainer: Trainer) -> dict[str, torch.Tensor]:
-    state = model_tensors(trainer.model)
+    state = model_tensors(trainer.network)
     state |= {f"optimiser.{name}": tensor for name, tensor in trainer.optimiser.state.items()}
     state["random.cpu"] = torch.get_rng_state()  # a user's model may draw, as dropout does
     if trainer.device.type == "cuda":

@@ -2,86 +2,68 @@
 
 import math
 import pkgutil
-import signal
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 import xarray as xr
-from filelock import FileLock
 
 from widthlab import store
-from widthlab.config.run import Run
-from widthlab.engine.locks import own_card
-from widthlab.errors import WidthlabError
 from widthlab.training import PROBE, checkpoint
 from widthlab.training import device as devices
 from widthlab.training.checkpoint import History
-from widthlab.training.progress import progress
-from widthlab.training.record import record
+from widthlab.training.progress import Progress, sole_worker
+from widthlab.training.record import loss_unit, record
+from widthlab.training.settings import Run
 from widthlab.training.trainer import Trainer
 
 CHECKPOINT_SECONDS = 45
 
 
-def train(run: Run, data: Path, checkpoint_file: str, device: str, cards: list[str]) -> xr.Dataset:
+def train(
+    run: Run, data: Path, checkpoint_file: str, device: str, gpus: dict[str, str]
+) -> xr.Dataset:
     """Train to `steps` or to the first loss that is not finite."""
     path = Path(checkpoint_file)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # A job that outlived a killed Snakemake may still be at work: wait for it, then use its result.
-    with FileLock(path.with_suffix(".lock")), own_card(cards):
+    with sole_worker(run, path, gpus) as progress:
         dataset = store.read(data, "data")
         trainer = Trainer(run, dataset, devices.prepare(device, run.training.threads))
         attrs = dataset.attrs
         del dataset
-        print(f"Training {run.label} on {devices.name(trainer.device)}.")
         history = checkpoint.resume(path, trainer, attrs["digest"])
-        _advance(trainer, history, lambda: checkpoint.save(path, trainer, history, attrs["digest"]))
+        print(f"Training {run.label} on {devices.name(trainer.device)}.")
+        _advance(
+            trainer,
+            history,
+            progress,
+            lambda: checkpoint.save(path, trainer, history, attrs["digest"]),
+        )
         return record(trainer, history, attrs)
 
 
-def _advance(trainer: Trainer, history: History, save: Callable[[], None]) -> None:
-    settings = trainer.run.training
-    steps = trainer.steps(history.step)
+def _advance(
+    trainer: Trainer, history: History, progress: Progress, save: Callable[[], None]
+) -> None:
+    settings, steps = trainer.run.training, trainer.steps(history.step)
+    unit = loss_unit(trainer) if settings.loss == "mse" else 1
     loss = next(reversed(history.losses.values()), 0.0)
     saved_at = time.monotonic()
-    with (
-        _stop_requests() as stop,
-        progress(trainer.run.label, history.step, settings.steps) as show,
-    ):
-        while math.isfinite(loss):
-            if history.step in settings.curvature_steps and history.step not in history.curvature:
-                history.curvature[history.step] = pkgutil.resolve_name(PROBE)(trainer)
-            if history.step == settings.steps or stop:
-                break
-            began = time.monotonic()
-            logged = next(steps)
-            history.step += 1
-            if logged is not None:
-                history.losses[history.step] = loss = float(logged)
-            history.seconds += (now := time.monotonic()) - began
-            show(history.step, loss)
-            if now - saved_at > CHECKPOINT_SECONDS:
-                save()
-                saved_at = now
-        save()
-    if stop:
-        raise WidthlabError(
-            f"{trainer.run.label} stopped at step {history.step}; the same command resumes it."
-        )
-
-
-@contextmanager
-def _stop_requests() -> Iterator[list[int]]:
-    """Collect signals instead of dying of them, so that a run stops between two steps."""
-    received: list[int] = []
-    before = {
-        number: signal.signal(number, lambda number, _: received.append(number))
-        for number in (signal.SIGTERM, signal.SIGINT)
-    }
-    try:
-        yield received
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    while math.isfinite(loss):
+        if history.step in settings.curvature_steps and history.step not in history.curvature:
+            history.curvature[history.step] = pkgutil.resolve_name(PROBE)(trainer)
+        if history.step == settings.steps:
+            break
+        if progress.stop_requested:
+            save()
+            progress.pause(history.step, loss)
+        began = time.monotonic()
+        batch_loss = next(steps)
+        history.step += 1
+        if checkpoint.is_logged(history.step, settings.log_every, settings.steps):
+            history.losses[history.step] = loss = unit * float(batch_loss)
+        history.seconds += (now := time.monotonic()) - began
+        progress.show(history.step, loss)
+        if now - saved_at > CHECKPOINT_SECONDS:
+            save()
+            saved_at = now
+    save()

@@ -2,10 +2,10 @@
 
 import torch
 
-from widthlab.curvature.hessian import flatten, gradient, trainable
-from widthlab.curvature.lanczos import top_eigenvalue
-from widthlab.models.base import build
-from widthlab.training import device as devices
+from widthlab.curvature import mean_gradient_sq, top_eigenvalue
+from widthlab.curvature.hessian import flatten, trainable
+from widthlab.kernels import scope
+from widthlab.models.network import build
 from widthlab.training.trainer import Trainer
 
 _FUNCTIONS = 256  # second derivatives keep every activation, so they are taken on a subset
@@ -13,23 +13,21 @@ _FUNCTIONS = 256  # second derivatives keep every activation, so they are taken 
 
 def measure(trainer: Trainer) -> list[float]:
     """The values of `CURVATURE` on the first training functions, leaving the run as it was."""
-    model, data = trainer.model, trainer.data
-    functions = min(_FUNCTIONS, len(data.encoded))
-    count = functions if data.functions is None else int((data.functions < functions).sum())
+    network, source = trainer.network, trainer.source
+    functions = min(_FUNCTIONS, len(source.inputs))
+    count = functions if source.functions is None else int((source.functions < functions).sum())
     rows = slice(0, count)
-    devices.allow_tf32(False)
-    model.eval()
 
-    def loss() -> torch.Tensor:
-        return data.residual(model, rows)[0].square().sum() / data.count(rows)
+    def observed() -> torch.Tensor:
+        prediction, _, weights = trainer.predict(rows)
+        return prediction if weights is None else prediction[weights > 0]
 
-    top = top_eigenvalue(model, loss)
-    # The residual differs from the prediction by a constant, so their means have one gradient.
-    mean = data.residual(model, rows)[0].sum() / data.count(rows)
-    mean_gradient = gradient(mean, trainable(model))
+    network.eval()
+    with scope.tf32(False):
+        top = top_eigenvalue(network, lambda: trainer.loss(*trainer.predict(rows)))
+        gradient = mean_gradient_sq(network, observed)
+    network.train()
     with torch.no_grad():
         start = flatten(trainable(build(trainer.run, trainer.domain)))
-        distance = (flatten(trainable(model)).cpu() - start).norm()
-    model.train()
-    devices.allow_tf32(trainer.tf32)
-    return [top.value, float(top.converged), float(mean_gradient.square().sum()), float(distance)]
+        distance = (flatten(trainable(network)).cpu() - start).norm()
+    return [top.value, float(top.converged), gradient.value, float(distance)]

@@ -1,5 +1,6 @@
 """A finished run as a data set: loss history, weights, scaling and provenance."""
 
+import json
 import math
 from typing import Any
 
@@ -8,38 +9,50 @@ import xarray as xr
 
 from widthlab.models.weights import model_tensors, stored_tensors
 from widthlab.training import CURVATURE
-from widthlab.training import device as devices
 from widthlab.training.checkpoint import History
 from widthlab.training.trainer import Trainer
 
+_EXAMPLES = 16  # training inputs, by which a loaded operator judges another grid
+
+
+def loss_unit(trainer: Trainer) -> float:
+    """What turns a squared error into the data's units. Several channels have none in common."""
+    std = trainer.scalings[1].std
+    return float(std[0]) ** 2 if len(std) == 1 else 1.0
+
 
 def record(trainer: Trainer, history: History, data_attrs: dict[str, Any]) -> xr.Dataset:
-    run = trainer.run
+    run, unit = trainer.run, loss_unit(trainer)
     finite = all(map(math.isfinite, history.losses.values()))
     dataset = xr.Dataset(
-        stored_tensors(model_tensors(trainer.model)),
+        stored_tensors(model_tensors(trainer.network)),
         coords={"step": list(history.losses)},
         attrs={
             **run.model_dump(include={"model", "problem", "width", "seed"}),
-            "run": run.model_dump_json(),
+            "architecture": json.dumps(run.settings.model_dump()),
+            "training": json.dumps(run.acting),
             "domain": trainer.domain.to_json(),
-            "parameters": trainer.optimiser.parameter_count,
+            "parameters": sum(weight.numel() for weight in trainer.optimiser.weights),
             "steps": history.step,
-            "train_loss": trainer.training_loss() if finite else math.nan,
+            "train_loss": unit * trainer.mean_squared_error() if finite else math.nan,
+            "mean_predictor_loss": unit * trainer.source.mean_predictor_loss,
             "seconds": history.seconds,
-            "device": devices.name(trainer.device),
-            "precision": "tf32" if trainer.tf32 else "fp32",
+            "device": ", then ".join(history.devices),
+            "precision": trainer.precision,
             "batch_size": trainer.batch_size,
             "micro_batch_size": trainer.micro_batch,
             "data_source": data_attrs["source"],
             "data_digest": data_attrs["digest"],
-            **trainer.model.notes(),
+            **{name: data_attrs[name] for name in data_attrs.keys() & {"stored_layouts"}},
+            **trainer.network.notes(),
         },
     )
     dataset["loss"] = "step", list(history.losses.values())
     for side, scaling in zip(("input", "output"), trainer.scalings, strict=True):
         dataset[f"{side}_mean"] = f"{side}_channel", scaling.mean
-        dataset[f"{side}_spread"] = f"{side}_channel", scaling.spread
+        dataset[f"{side}_std"] = f"{side}_channel", scaling.std
+    examples = trainer.scalings[0].undo(trainer.source.inputs[:_EXAMPLES].cpu().numpy())
+    dataset["example_inputs"] = ["example", "input_channel", *"xyz"][: examples.ndim], examples
     if history.curvature:
         dataset.coords["curvature_step"] = list(history.curvature)
         columns = np.transpose(list(history.curvature.values()))

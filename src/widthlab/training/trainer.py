@@ -1,93 +1,103 @@
-"""A model with its data and optimiser, and the one training step for CPU and GPU."""
+"""A network with its data, loss and optimiser, and the one training step for CPU and GPU."""
 
-from collections.abc import Iterator
+import pkgutil
+from collections.abc import Callable, Iterator
 
 import torch
 import xarray as xr
 from jaxtyping import Float
 from torch import Tensor
 
-from widthlab.config.run import Run
 from widthlab.data.domain import Domain
 from widthlab.data.functions import Functions, Scaling
 from widthlab.data.layout import split
-from widthlab.models.base import Rows, build
-from widthlab.training import device as devices
-from widthlab.training.observations import batches, observe
-from widthlab.training.optimiser import Optimiser, learning_rate
+from widthlab.kernels import scope
+from widthlab.models.network import Rows, build, parameter_groups, rows_at_once
+from widthlab.training.batches import BatchSource, batch_order
+from widthlab.training.losses import LOSSES
+from widthlab.training.losses.mse import mse
+from widthlab.training.optimisers import OPTIMISERS
+from widthlab.training.optimisers.optimiser import Optimiser
+from widthlab.training.replay import Replay
+from widthlab.training.schedules import learning_rate
+from widthlab.training.settings import Run
+
+Scalar = Float[Tensor, ""]
 
 
 class Trainer:
     def __init__(self, run: Run, dataset: xr.Dataset, device: torch.device) -> None:
-        self.run, self.device = run, device
+        self.run, self.device, settings = run, device, run.training
         self.domain = Domain.of(dataset)
         data = Functions.of(split(dataset, "training"), self.domain)
-        normalise = run.training.normalise
-        self.scalings = Scaling.of(data.inputs, normalise), Scaling.of(data.outputs, normalise)
-        self.model = build(run, self.domain).to(device)
-        torch.manual_seed(run.seed + 2**31)  # for what a user's model draws as it trains
-        self.optimiser = Optimiser(self.model, run.training.optimiser)
-        self.data = observe(data, self.scalings, self.domain, self.model, run)
-        self.tf32 = device.type == "cuda" and run.training.precision == "auto"
-        self.tf32 &= self.model.allows_tf32
+        self.scalings = (
+            Scaling.of(data.inputs, settings.normalise),
+            Scaling.of(data.outputs, settings.normalise),
+        )
+        self.network = build(run, self.domain).to(device)
+        self.loss = pkgutil.resolve_name(LOSSES[settings.loss])
+        method = pkgutil.resolve_name(OPTIMISERS[settings.optimiser])
+        self.optimiser: Optimiser = method(parameter_groups(self.network), settings)
+        self.source = BatchSource.of(data, self.scalings, run, self.optimiser.weights[0])
+        rounded = (
+            device.type == "cuda" and settings.precision == "auto" and self.network.rounds_well
+        )
+        self.precision: scope.Precision = "tf32" if rounded else "fp32"
 
-        rows, wanted = len(self.data.values), run.training.batch_size
+        rows, wanted = len(self.source), settings.batch_size
         self.batch_size = rows if wanted == "all" else min(wanted, rows)
-        points = None if self.data.points is None else self.data.points.shape[1]
-        fitting = self.model.rows_at_once(
-            points, devices.memory_budget(device), device.type == "cpu"
-        )
-        passes = -(-self.batch_size // max(fitting, 1))
+        self.points = None if self.source.points is None else self.source.points.shape[1]
+        self._fitting = rows_at_once(self.network, self.points, device)
+        passes = -(-self.batch_size // self._fitting)
         self.micro_batch = -(-self.batch_size // passes)
-        # The final loss need not crawl through the data in a small batch's strides.
-        self._loss_rows = max(self.micro_batch, min(fitting, 4096) * self.model.replayable)
+        torch.manual_seed(run.seed + 2**31)  # for what a user's model draws as it trains
 
-    def steps(self, start: int = 0, replay: bool = True) -> Iterator[Float[Tensor, ""] | None]:
-        """Take step after step from `start`, yielding the batch's loss at steps that log it."""
-        settings, update = self.run.training, self.update
-        order = batches(len(self.data.values), self.batch_size, self.run.seed, start, self.device)
-        devices.allow_tf32(self.tf32)
-        if replay and self.device.type == "cuda" and self.model.replayable:
-            update = devices.Replay(
-                update, [self.optimiser.weights, *self.optimiser.state.values()]
-            )
+    def steps(self, start: int = 0, replay: bool = True) -> Iterator[Scalar]:
+        """Take step after step from `start`, yielding each batch's loss."""
+        settings, rate = self.run.training, None
+        update: Callable[[Rows], Scalar] = self.update
+        if replay and self.device.type == "cuda" and self.network.capturable:
+            update = Replay(update, [*self.optimiser.weights, *self.optimiser.state.values()])
+        order = batch_order(len(self.source), self.batch_size, self.run.seed, start, self.device)
         for done, rows in enumerate(order, start):
-            if done == start or settings.schedule != "constant":
-                self.optimiser.rate.fill_(learning_rate(settings, done))
-            logged = done == 0 or (done + 1) % settings.log_every == 0
-            loss = update(rows, logged)
-            yield loss if logged else None
+            if rate != (rate := learning_rate(settings, done)):
+                self.optimiser.rate.fill_(rate)
+            yield update(rows)
+
+    def update(self, rows: Rows) -> Scalar:
+        """One step on these rows. Returns their loss before it."""
+        self.optimiser.zero_grad()
+        losses = []
+        with scope.fast(self.device, self.precision):
+            for part, share in _in_parts(rows, self.micro_batch):
+                loss = self.loss(*self.predict(part))
+                loss = loss if share == 1 else share * loss
+                loss.backward()
+                losses.append(loss.detach())
+            self.optimiser.step()
+        return sum(losses[1:], losses[0])
+
+    def predict(self, rows: Rows) -> tuple[Tensor, Tensor, Tensor | None]:
+        """The arguments of a loss: predictions, targets and weights."""
+        inputs, at, targets, weights = self.source[rows]
+        return self.network(inputs, at).reshape(targets.shape), targets, weights
 
     @torch.no_grad()
-    def update(self, rows: Rows, measure: bool) -> Float[Tensor, ""] | None:
-        """One update on the batch's mean squared error, which `measure` asks to have returned."""
-        self.optimiser.gradient.zero_()
-        errors = []
-        for part in _in_parts(rows, self.micro_batch):
-            residual, pullback = self.data.residual(self.model, part)
-            if measure:
-                errors.append(self.data.squared_error(residual, part))
-            pullback(residual)
-        count = self.data.count(rows)
-        self.optimiser.gradient.mul_(2 / count)
-        self.optimiser.update()
-        return torch.stack(errors).sum() / count if measure else None
-
-    @torch.no_grad()
-    def training_loss(self) -> float:
-        """The mean squared error on all training points, in full precision."""
-        devices.allow_tf32(False)
-        self.model.eval()
-        everything = slice(0, len(self.data.values))
-        error = sum(
-            float(self.data.squared_error(self.data.residual(self.model, part)[0], part))
-            for part in _in_parts(everything, self._loss_rows)
-        )
-        self.model.train()
-        return error / float(self.data.count(everything))
+    def mean_squared_error(self) -> float:
+        """On all training points, in full precision."""
+        # It need not crawl through the data in a small batch's strides.
+        size = max(self.micro_batch, min(self._fitting, 4096) if self._fitting < 2**62 else 1)
+        self.network.eval()
+        with scope.fast(self.device):
+            parts = _in_parts(slice(0, len(self.source)), size)
+            error = sum(share * float(mse(*self.predict(part))) for part, share in parts)
+        self.network.train()
+        return error
 
 
-def _in_parts(rows: Rows, size: int) -> list[Rows]:
+def _in_parts(rows: Rows, size: int) -> list[tuple[Rows, float]]:
+    """Parts of at most `size` rows, each with its share of them all."""
     if isinstance(rows, slice):
-        return [slice(first, min(first + size, rows.stop)) for first in range(0, rows.stop, size)]
-    return [rows] if len(rows) <= size else list(rows.split(size))
+        spans = (range(rows.stop)[first : first + size] for first in range(0, rows.stop, size))
+        return [(slice(span.start, span.stop), len(span) / rows.stop) for span in spans]
+    return [(rows, 1)] if len(rows) <= size else [(p, len(p) / len(rows)) for p in rows.split(size)]

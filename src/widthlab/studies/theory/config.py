@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from itertools import product
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from widthlab.config.base import AnyCase, Listed, Name, Settings, SortedOnce
-from widthlab.config.training import Seed, Width
+from widthlab.config.base import Listed, Name, Settings, SortedOnce
+from widthlab.models.model import Seed, Width
 from widthlab.studies.config import Problems
 from widthlab.studies.theory.settings import (
     Descent,
@@ -40,7 +40,6 @@ class Descents(Descent):
 class TheoryStudy(Settings):
     """A grid of measurements: models × settings × widths × seeds."""
 
-    kind: Annotated[Literal["theory"], AnyCase]
     models: Annotated[tuple[Model, ...], Listed, SortedOnce] = ("don", "fno")
     widths: Annotated[Widths, SortedOnce] = (16, 32, 64, 128, 256, 512)
     seeds: Annotated[tuple[Seed, ...], Listed, SortedOnce] = (0, 1, 2)

@@ -1,7 +1,9 @@
 """The jobs of a theory study: data, measurements, tables, figures and the report."""
 
 from pathlib import Path
+from typing import Any
 
+from widthlab.config.messages import validated
 from widthlab.engine.hardware import Hardware
 from widthlab.engine.jobs import Job, Plan
 from widthlab.errors import WidthlabError
@@ -14,18 +16,19 @@ from widthlab.studies.theory.settings import Subsample, TheoryJob
 TABLES = ("theory.csv", "theory_slopes.csv", "theory_verdicts.csv")
 
 
-def plan_theory_study(plan: Plan, study: TheoryStudy, hardware: Hardware) -> None:
+def plan_theory_study(plan: Plan, entry: dict[str, Any], hardware: Hardware) -> None:
     """Every job runs on one CPU thread, whatever the hardware."""
+    study = validated(TheoryStudy, entry, f"studies.{plan.study}")
     data = {}
-    for name, entry in sorted(study.problems.items()):
-        problem = plan_problem(plan, name, entry)
+    for name, keys in sorted(study.problems.items()):
+        problem = plan_problem(plan, name, keys)
         if reason := _unfit(problem, study.subsample):
             raise WidthlabError(f"studies.{plan.study}.problems.{name}: {reason}.")
         data[name] = problem.data
     files = [_plan_measurement(plan, setting, job, data) for setting, job in study.jobs()]
-    tables = Job(("widthlab.studies.theory.analysis.verdicts",), {}, tuple(files))
-    stamp = plan.publish("theory_tables", "theory_tables", tables, *TABLES)
-    sources = (*(plan.folder / table for table in TABLES), stamp)
+    tables = Job(code=("widthlab.studies.theory.analysis.verdicts",), inputs={"measured": files})
+    stamp = plan.publish("theory_tables", "theory_tables", tables, *TABLES, "theory_sources.csv")
+    sources = [*(plan.folder / table for table in TABLES), stamp]
 
     measured, captions, pictures = _measured(study), {}, []
     for name, drawing in FIGURES.items():
@@ -35,9 +38,12 @@ def plan_theory_study(plan: Plan, study: TheoryStudy, hardware: Hardware) -> Non
     config = study.model_dump(mode="json", exclude_none=True)
     settings = {"study": plan.study, "config": config, "captions": captions}
     links = [plan.folder / "data" / f"{name}.nc" for name in data]
-    inputs = (files[0], *sources, *pictures, *links)
-    identity = [settings, templates_digest()]
-    report = Job(("widthlab.studies.theory.report",), settings, inputs, identity=identity)
+    report = Job(
+        code=("widthlab.studies.theory.report",),
+        settings=settings,
+        inputs={"measured": files[0], "tables": sources, "figures": pictures, "data": links},
+        identity=[settings, templates_digest()],
+    )
     plan.publish("theory_report", "theory_report", report, "report.html")
 
 
@@ -49,7 +55,7 @@ def _measured(study: TheoryStudy) -> set[str]:
     return found | {"descent" for job in jobs if any(job.descents.values())}
 
 
-def _plan_figure(plan: Plan, name: str, sources: tuple[Path, ...]) -> list[Path]:
+def _plan_figure(plan: Plan, name: str, sources: list[Path]) -> list[Path]:
     """Return its PNG and its stamp."""
     function, caption = (
         f"widthlab.studies.theory.figures.{FIGURES[name].function}",
@@ -57,7 +63,10 @@ def _plan_figure(plan: Plan, name: str, sources: tuple[Path, ...]) -> list[Path]
     )
     settings = {"function": function, "study": plan.study}
     job = Job(
-        ("widthlab.studies.theory.figures.draw", function), settings, sources, {"caption": caption}
+        code=("widthlab.studies.theory.figures.draw", function),
+        settings=settings,
+        inputs={"tables": sources},
+        context={"caption": caption},
     )
     pdf, png = (f"figures/theory_{name}.{kind}" for kind in ("pdf", "png"))
     return [plan.folder / png, plan.publish("theory_figure", name, job, pdf, png)]
@@ -65,9 +74,9 @@ def _plan_figure(plan: Plan, name: str, sources: tuple[Path, ...]) -> list[Path]
 
 def _plan_measurement(plan: Plan, setting: str, job: TheoryJob, data: dict[str, Path]) -> Path:
     planned = Job(
-        ("widthlab.studies.theory.measurement.job",),
-        job.model_dump(mode="json"),
-        tuple(data[problem] for problem in job.descents),
+        code=("widthlab.studies.theory.measurement.job",),
+        settings=job.model_dump(mode="json"),
+        inputs={"data": [data[problem] for problem in job.descents]},
         resources=_resources(job),
     )
     stem = f"{job.model}/{setting}/width{job.width}-seed{job.seed}"
@@ -88,7 +97,7 @@ def _resources(job: TheoryJob) -> dict[str, int]:
 def _unfit(problem: PlannedProblem, subsample: Subsample) -> str | None:
     """Why the theorems' networks cannot take this problem, if they cannot."""
     sizes = problem.sizes
-    if keys := sorted(problem.training.model_fields_set):
+    if keys := sorted(problem.keys.order):
         return f"{', '.join(keys)} sets how Adam trains, which a theory study never does"
     if sizes.input_channels > 1 or sizes.output_channels > 1:
         return "the theorems cover scalar functions only, and this problem has several channels"

@@ -9,10 +9,10 @@ from widthlab.engine.jobs import Job, Plan
 from widthlab.paper.figures import LOSSES, SCHEMATICS, SOLUTIONS
 from widthlab.paths import ROOT
 from widthlab.reporting import templates_digest
-from widthlab.studies.config import Study
 from widthlab.studies.problems import PlannedProblem
 from widthlab.studies.width import grid
 from widthlab.studies.width.analysis.series import recipe
+from widthlab.studies.width.config import Study
 
 
 def plan_figures(plan: Plan, study: Study, problems: list[PlannedProblem]) -> None:
@@ -22,18 +22,28 @@ def plan_figures(plan: Plan, study: Study, problems: list[PlannedProblem]) -> No
         while name.lower() in map(str.lower, figures):  # users' names can join to the same one
             name += "_"
         figures[name] = {"drawing": drawing, "runs": runs}
-    summary = plan.folder / "summary.nc", plan.stamp("summary", "summary")
-    inputs = (*summary, *plan.jobs["summary"]["summary"].inputs)
+    summary = plan.jobs["summary"]["summary"]
+    inputs = {
+        "summary": [summary.outputs[0], summary.done],
+        "evaluations": summary.inputs["evaluations"],
+    }
     files = [f"figures/{name}.{suffix}" for name in figures for suffix in ("png", "pdf")]
-    drawing_job = Job(("widthlab.studies.width.figures.drawing",), {"figures": figures}, inputs)
+    drawing_job = Job(
+        code=("widthlab.studies.width.figures.drawing",),
+        settings={"figures": figures},
+        inputs=inputs,
+    )
     stamp = plan.publish("figures", "figures", drawing_job, *files)
 
     claims = any((model, _equation(p)) in SOLUTIONS for model, p in product(study.models, problems))
     captions = {figure["drawing"]: _caption(figure["drawing"]) for figure in figures.values()}
     settings = {"figures": figures, "captions": captions, "claims": claims}
-    inputs += (*(plan.folder / file for file in files[::2]), stamp)
-    identity = [settings, templates_digest()]
-    report = Job(("widthlab.studies.width.report.write",), settings, inputs, identity=identity)
+    report = Job(
+        code=("widthlab.studies.width.report.write",),
+        settings=settings,
+        inputs=inputs | {"figures": [*(plan.folder / file for file in files[::2]), stamp]},
+        identity=[settings, templates_digest()],
+    )
     plan.publish("report", "report", report, "report.html", *["claims.md"] * claims)
 
 
@@ -72,7 +82,7 @@ def _equation(problem: PlannedProblem) -> str:
 
 
 def _sweeps_rates(study: Study, model: str, problem: PlannedProblem) -> bool:
-    trainings = [grid.resolve(study, variant, model, problem) for variant in study.variants]
-    distinct = {(recipe(training.model_dump()), training.learning_rate) for training in trainings}
+    runs = [grid.resolve(study, variant, model, problem) for variant in study.variants]
+    distinct = {(recipe(run.acting), run.training.learning_rate) for run in runs}
     rates = Counter(key for key, _ in distinct)
     return problem.sizes.validation_samples > 0 and max(rates.values()) > 1

@@ -1,0 +1,117 @@
+"""The Fourier neural operator of Li et al. (2021).
+
+A linear lift of (u, x), Fourier layers with an activation after each, and a linear projection.
+The times of a trajectory are output channels.
+"""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from widthlab.data.domain import Domain
+from widthlab.kernels import scope
+from widthlab.kernels.fourier_stack import Layer, fourier_stack
+from widthlab.kernels.transforms import Modes, from_modes, kept_places, lowest_modes
+from widthlab.models.dense import Dense
+from widthlab.models.fno import Fno
+from widthlab.models.fno.resampling import Resampling
+from widthlab.models.model import Parametrisation
+from widthlab.models.network import At, Inputs, Network, picked
+from widthlab.models.parametrisation import initial_weight
+
+Fields = Float[Tensor, "function width *grid"]
+_CACHED_VALUES = 2**20  # per field of a micro-batch on the CPU: a pass stays in the last cache
+
+
+class FourierLayer(nn.Module):
+    """h ↦ W h + b + F⁻¹(R · F h), with R on the lowest modes."""
+
+    role = "spectral"
+
+    def __init__(self, width: int, modes: Modes, scheme: Parametrisation) -> None:
+        super().__init__()
+        self.grid, self.shape = modes.grid, modes.shape
+        self.bypass = Dense(width, width, scheme, "hidden")
+        weight, self.scale = initial_weight(scheme, "spectral", (2, prod(self.shape), width, width))
+        self.spectral = nn.Parameter(weight)
+        self.kept = nn.Buffer(torch.tensor(kept_places(modes)), persistent=False)
+        self.paired = nn.Buffer(torch.tensor(modes.paired).float(), persistent=False)
+
+    def forward(self, h: Fields) -> Fields:
+        spectra = lowest_modes(h, self.kept, self.shape).flatten(2)
+        mixed = torch.einsum("koi,fik->fok", torch.complex(*self.spectral), self.scale * spectra)
+        convolved = from_modes(mixed.unflatten(2, self.shape), self.kept, self.paired, self.grid)
+        return _pointwise(self.bypass, h) + convolved
+
+
+class FourierNeuralOperator(Network):
+    capturable = True
+    rounds_well = True
+
+    def __init__(self, settings: Fno, width: int, domain: Domain) -> None:
+        super().__init__()
+        scheme, self.activation = settings.parametrisation, settings.activation
+        self.width, self.domain, axes = width, domain, domain.output_axes
+        self.grid = tuple(map(len, axes))
+        self.modes = Modes(settings.padded(self.grid), settings.modes)
+        # Plain numbers have one axis of one point, which stands for each of the output's.
+        sources = domain.input_axes * (len(axes) // len(domain.input_axes))
+        resamplings = [
+            Resampling(dim, source, target, settings.folds)
+            for dim, (source, target) in enumerate(zip(sources, axes, strict=True), 2)
+            if not np.array_equal(source, target)
+        ]
+        self.resample = nn.Sequential(*resamplings)
+        space = domain.unit_locations()[: prod(self.grid), -len(axes) :].T.reshape(-1, *self.grid)
+        self.coordinates = nn.Buffer(torch.tensor(space).float(), persistent=False)
+
+        channels = domain.input_channels * prod(resampling.taps for resampling in resamplings)
+        self.lift = Dense(channels + len(axes), width, scheme, "input")
+        self.layers = nn.ModuleList(
+            FourierLayer(width, self.modes, scheme) for _ in range(settings.depth)
+        )
+        self.projection = Dense(width, domain.fields[0], scheme, "output")
+
+    def forward(self, u: Inputs, at: At | None = None) -> Tensor:
+        u = self.resample(u.view(*u.shape, *[1] * (len(self.grid) + 2 - u.ndim)))
+        x = torch.cat([u, self.coordinates.expand(u.shape[0], *self.coordinates.shape)], 1)
+        if scope.active():
+            return self._by_kernels(x, at)
+        sizes = zip(self.modes.grid[::-1], self.grid[::-1], strict=True)
+        margins = [margin for padded, size in sizes for margin in (0, padded - size)]
+        h = nn.functional.pad(_pointwise(self.lift, x), margins)
+        for layer in self.layers:
+            h = getattr(nn.functional, self.activation)(layer(h))
+        fields = _pointwise(self.projection, h[:, :, *map(slice, self.grid)])
+        return picked(fields.reshape(-1, *self.domain.output_shape), at)
+
+    def bytes_per_row(self, points: int | None) -> int:
+        return 4 * ((2 * len(self.layers) + 4) * self._field() + 4 * prod(self.domain.fields))
+
+    def cached_rows(self) -> int:
+        fitting = _CACHED_VALUES // max(self._field(), prod(self.domain.fields) // 2)
+        # Wide layers need enough functions at once to pay for reading their spectral weights.
+        return max(fitting, min(self.width, 128) // 2, 1)
+
+    def notes(self) -> dict[str, Any]:
+        return {"modes_used": [abs(axis).max() + 1 for axis in self.modes.wavenumbers]}
+
+    def _field(self) -> int:
+        return self.width * max(prod(self.modes.grid), 2 * prod(self.modes.shape))
+
+    def _by_kernels(self, x: Inputs, at: At | None) -> Tensor:
+        places = None
+        if at is not None and at.points.shape[1] == 1:  # the last layer is needed there alone
+            places, at = at.points[:, 0] % prod(self.grid), At(at.points // prod(self.grid))
+        layers = [Layer(f.bypass.affine(), f.spectral, f.scale) for f in self.layers]  # type: ignore
+        ends = self.lift.affine(), self.projection.affine()
+        fields = fourier_stack(x, ends[0], layers, ends[1], self.activation, self.modes, places)
+        return fields.reshape(-1, *self.domain.output_shape) if at is None else picked(fields, at)
+
+
+def _pointwise(layer: Dense, fields: Float[Tensor, "function channel *grid"]) -> Tensor:
+    return layer(fields.movedim(1, -1)).movedim(-1, 1)

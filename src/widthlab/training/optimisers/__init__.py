@@ -1,0 +1,6 @@
+"""The optimisers. A new one is one file and one line in this table."""
+
+OPTIMISERS = {
+    "adam": "widthlab.training.optimisers.adam:Adam",
+    "gd": "widthlab.training.optimisers.gd:GradientDescent",
+}
