@@ -18,7 +18,7 @@ from widthlab.training.settings import Run, draws_pairs
 
 _POINTS_STREAM, _ORDER_STREAM = 1, 2
 _BLOCK = 64  # batches sent to the device together
-Values = Float[Tensor, "row channel value"]
+Values = Float[Tensor, "row channel *point"]
 
 
 class Batch(NamedTuple):
@@ -60,6 +60,8 @@ class BatchSource:
         if points is not None and points[0].size > 1 and draws_pairs(run.settings, run.training):
             functions, points = np.nonzero(~gaps)[0], points.reshape(gaps.shape)[~gaps]
             values, gaps = (part[~gaps].reshape(-1, 1, 1) for part in (values, gaps))
+        if points is None:
+            values, gaps = (part.reshape(-1, *data.domain.output_shape) for part in (values, gaps))
 
         def tensor(array: np.ndarray) -> Tensor:
             dtype = torch.int64 if array.dtype.kind == "i" else like.dtype

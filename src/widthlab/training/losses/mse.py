@@ -2,12 +2,15 @@
 
 from jaxtyping import Float
 from torch import Tensor
-from torch.nn.functional import mse_loss
 
-Values = Float[Tensor, "row channel value"]
+from widthlab.kernels import scope
+from widthlab.kernels.mean_square import mean_square
+
+Values = Float[Tensor, "row channel *point"]
 
 
 def mse(prediction: Values, target: Values, weights: Values | None) -> Float[Tensor, ""]:
-    if weights is None:
-        return mse_loss(prediction, target)
-    return (weights * (prediction - target).square()).mean()
+    if weights is None and scope.active():
+        return mean_square(prediction, target)
+    squares = (prediction - target).square()
+    return (squares if weights is None else weights * squares).mean()
