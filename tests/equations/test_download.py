@@ -1,10 +1,13 @@
 """Downloads, from a server on loopback."""
 
+import errno
 import hashlib
 import io
 import threading
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,7 +15,6 @@ import xarray as xr
 from scipy.io import savemat
 from studies import Study
 
-from widthlab.data import download
 from widthlab.data.equations.burgers import Burgers
 from widthlab.errors import WidthlabError
 
@@ -46,7 +48,7 @@ def bodies(made):
 def server(bodies, tmp_path, monkeypatch):
     monkeypatch.setenv("WIDTHLAB_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    monkeypatch.setattr(download.time, "sleep", lambda seconds: None)
+    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: None))
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -103,7 +105,19 @@ def test_a_bad_download_is_an_error_and_is_not_cached(server, tmp_path, name, ke
 def test_retries_then_the_next_mirror(server, bodies):
     assert burgers(server, "flaky.mat").download().read_bytes() == bodies["/R10.mat"]
     assert burgers(server, "page.mat", "gone.mat", "R10.zip").download().exists()
-    assert server.asked == ["/flaky.mat", "/flaky.mat", "/page.mat", "/gone.mat", "/R10.zip"]
+    assert server.asked == [*["/flaky.mat"] * 2, "/page.mat", *["/gone.mat"] * 3, "/R10.zip"]
+
+
+def test_two_jobs_download_once_where_there_is_no_flock(server, monkeypatch):
+    def no_flock(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr("fcntl.flock", no_flock)
+    with ThreadPoolExecutor(2) as jobs:
+        first, second = jobs.map(Burgers.download, [burgers(server, "R10.zip")] * 2)
+    assert first == second
+    assert first.exists()
+    assert server.asked == ["/R10.zip"]
 
 
 def test_a_right_checksum_is_accepted(server, bodies):

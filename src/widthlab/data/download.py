@@ -4,21 +4,20 @@ import hashlib
 import json
 import shutil
 import tempfile
-import time
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
-from filelock import FileLock
+from filelock import SoftFileLease
 
 from widthlab.cache import cache_folder
 from widthlab.errors import WidthlabError
 
 Mirrors = Mapping[str, str | None]
 """Addresses of one file, plain or zipped, each with its SHA-256 if that is known."""
-_ATTEMPTS = 3
+_RETRIES = 2
 _TIMEOUT = 30  # seconds of silence from a server
 _MAX_UNZIPPED = 16 * 2**30
 
@@ -32,7 +31,7 @@ def fetch(mirrors: Mirrors, verify: Callable[[Path], None]) -> Path:
     """Return the cached file, downloading it if need be. Only what `verify` accepts is kept."""
     folder = _folder(mirrors)
     folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / "lock"):
+    with SoftFileLease(folder / "lease"):  # a cluster's file system may have no flock
         if file := cached(mirrors):
             return file
         failures, scratch = [], folder / "partial"
@@ -55,21 +54,20 @@ def unzipped(path: Path) -> Iterator[Path]:
     if not zipfile.is_zipfile(path):
         yield path
         return
+    import pooch  # slow to import, and a dry run seldom needs it
+
     with tempfile.TemporaryDirectory() as folder:
         try:
             with zipfile.ZipFile(path) as archive:
-                members = [
-                    member
-                    for member in archive.infolist()
-                    if member.filename.lower().endswith(".mat")
-                    and "__MACOSX" not in member.filename
-                ]
-                if len(members) != 1 or members[0].file_size > _MAX_UNZIPPED:
-                    raise WidthlabError(f"{path.name} should hold one .mat file of up to 16 GiB.")
-                file = Path(archive.extract(members[0], folder))
+                if sum(member.file_size for member in archive.infolist()) > _MAX_UNZIPPED:
+                    raise WidthlabError(f"{path.name} unpacks to more than 16 GiB.")
+            files = map(Path, pooch.Unzip(extract_dir=folder)(str(path), "download", None))
         except (zipfile.BadZipFile, zlib.error) as error:
             raise WidthlabError(f"{path.name} is a damaged archive: {error}") from error
-        yield file.replace(file.with_suffix(".mat"))
+        found = [f for f in files if f.suffix.lower() == ".mat" and "__MACOSX" not in f.parts]
+        if len(found) != 1:
+            raise WidthlabError(f"{path.name} should hold one .mat file.")
+        yield found[0].replace(found[0].with_suffix(".mat"))
 
 
 def _folder(mirrors: Mirrors) -> Path:
@@ -78,22 +76,12 @@ def _folder(mirrors: Mirrors) -> Path:
 
 
 def _download(url: str, sha256: str | None, folder: Path) -> Path:
-    import pooch  # slow to import, and a dry run never downloads
+    import pooch
 
-    pooch.get_logger().setLevel("WARNING")
     name = (PurePosixPath(url.partition("?")[0]).stem or "download") + ".mat"
     downloader = pooch.HTTPDownloader(progressbar=True, chunk_size=2**20, timeout=_TIMEOUT)
-    for attempt in range(1, _ATTEMPTS + 1):
-        print(f"Downloading {url} (attempt {attempt} of {_ATTEMPTS})")
-        try:
-            file = Path(pooch.retrieve(url, sha256, name, folder, downloader=downloader))
-            break
-        except OSError as error:
-            response = getattr(error, "response", None)
-            refused = response is not None and response.status_code in (401, 403, 404, 410)
-            if refused or attempt == _ATTEMPTS:
-                raise
-            time.sleep(attempt / 2)
+    source = pooch.Pooch(folder, "", {name: sha256}, {name: url}, retry_if_failed=_RETRIES)
+    file = Path(source.fetch(name, downloader=downloader))
     with file.open("rb") as body:
         if body.read(512).lstrip().startswith(b"<"):
             raise WidthlabError("the server sent an HTML page, not the data")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from widthlab.data.download import unzipped
+from widthlab.data import download
 from widthlab.data.equations.burgers_solver import Functions, final_states
 from widthlab.data.readers import open_arrays
 from widthlab.errors import WidthlabError
@@ -41,7 +41,15 @@ def read(path: Path, grid: int, stated: float) -> tuple[Functions, Functions, fl
         return initial, final, *_fit_viscosity(path, states, stated)
 
 
-def verify(path: Path) -> None:
+def cached(mirrors: download.Mirrors) -> Path | None:
+    return download.cached(mirrors)
+
+
+def fetch(mirrors: download.Mirrors) -> Path:
+    return download.fetch(mirrors, _verify)
+
+
+def _verify(path: Path) -> None:
     """Refuse a download that is not whole Burgers data."""
     with _states(path) as states:
         if not all(np.isfinite(array[:, :]).all() for array in states):
@@ -51,7 +59,7 @@ def verify(path: Path) -> None:
 
 @contextmanager
 def _states(path: Path) -> Iterator[tuple[Any, Any]]:
-    with unzipped(path) as file, open_arrays(file) as arrays:
+    with download.unzipped(path) as file, open_arrays(file) as arrays:
         shapes = {name: arrays[name].shape for name in arrays}
         if len(shapes.get("a", ())) != 2 or shapes["a"] != shapes.get("u"):
             raise WidthlabError(
