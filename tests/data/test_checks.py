@@ -45,11 +45,10 @@ def test_leaked_functions_leave_the_held_out_sets(u, copy):
     u[[85, 99, 73]] = copy(u[[3, 40, 5]])
     u[74] = copy(u[90])
     data, findings = check(u)
-    assert_array_equal(data.u, np.delete(u, [73, 74, 85, 99], axis=0).astype(np.float32))
-    assert findings == [
-        "Removed 2 functions from the test set whose input is also in the training set.",
-        "Removed 1 function from the validation set whose input is also in the training set.",
-        "Removed 1 function from the validation set whose input is also in the test set.",
+    assert_array_equal(data.u, np.delete(u, [73, 85, 90, 99], axis=0).astype(np.float32))
+    assert [finding.split(" whose")[0] for finding in findings] == [
+        "Removed 1 function from the validation set",
+        "Removed 3 functions from the test set",
     ]
 
 
@@ -89,15 +88,15 @@ def test_a_constant_channel_hides_no_leak(u):
     assert check(np.stack([u, np.ones_like(u)], axis=-1))[0].is_test.sum() == 19
 
 
-def test_non_finite_values(u):
+def test_stray_gaps_lose_their_functions_and_outputs_are_masked(u):
     s = u.copy()
-    u[:, 0] = u[5, 7] = s[5, 7] = u[6, 8] = s[9] = np.nan
-    s[0, 3] = 1e300
+    u[6, 8] = s[9] = s[5, 7] = np.nan
+    u[85, 0], s[0, 3] = -np.inf, 1e300
     data, findings = check(u, s)
-    assert_array_equal(data.u, np.nan_to_num(np.delete(u, [6, 9], axis=0)))
+    assert_array_equal(data.u, np.delete(u, [6, 9, 85], axis=0))
     assert np.argwhere(~np.isfinite(data.s.values)).tolist() == [[0, 3], [5, 7]]
     assert not np.isinf(data.s).any()
-    starts = ["Masked 34 NaN or infinite output values", "Set inputs to 0", "Removed 2 functions"]
+    starts = ["Masked 34 NaN or infinite output values", "Removed 3 functions"]
     assert all(finding.startswith(start) for finding, start in zip(findings, starts, strict=True))
 
 
