@@ -22,6 +22,7 @@ dependencies:
   - scipy==1.17.1
   - tqdm==4.70.1
   - xarray==2026.9.0
+  - zarr==3.1.6
   # What those bring with them.
   - _openmp_mutex==4.5
   - _python_abi3_support==1.0
@@ -52,6 +53,8 @@ dependencies:
   - contourpy==1.3.3
   - cpython==3.11.17
   - cycler==0.12.1
+  - deprecated==1.3.1
+  - donfig==0.8.1.post1
   - fmt==12.1.0
   - font-ttf-dejavu-sans-mono==2.37
   - font-ttf-inconsolata==3.000
@@ -66,6 +69,7 @@ dependencies:
   - fsspec==2026.9.0
   - gmp==6.3.0
   - gmpy2==2.3.2
+  - google-crc32c==1.8.0
   - graphite2==1.3.15
   - h2==4.4.1
   - hdf4==4.2.15
@@ -87,6 +91,7 @@ dependencies:
   - libbrotlidec==1.2.1
   - libbrotlienc==1.2.1
   - libcblas==3.11.0
+  - libcrc32c==1.1.2
   - libcurl==8.23.0
   - libdeflate==1.25
   - libedit==3.1.20260512
@@ -136,9 +141,11 @@ dependencies:
   - mpc==1.4.0
   - mpfr==4.2.2
   - mpmath==1.4.1
+  - msgpack-python==1.2.3
   - munkres==1.1.4
   - ncurses==6.6
   - networkx==3.6.1
+  - numcodecs==0.16.5
   - onednn==3.13.4
   - openjpeg==2.5.4
   - openssl==3.6.5
@@ -176,6 +183,7 @@ dependencies:
   - urllib3==2.8.0
   - wadler-lindig==0.1.7
   - wheel==0.48.0
+  - wrapt==2.5.1
   - xorg-libice==1.1.2
   - xorg-libsm==1.2.6
   - xorg-libx11==1.8.13

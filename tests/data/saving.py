@@ -29,6 +29,8 @@ def _hdf5(path, arrays):
 def _matlab73(path, arrays):
     with h5py.File(path, "w", userblock_size=512) as file:
         for name, array in arrays.items():
+            if np.iscomplexobj(array):
+                array = np.rec.fromarrays([array.real, array.imag], names="real,imag")
             stored = file.create_dataset(name, data=np.atleast_2d(array).T, compression="gzip")
             stored.attrs["MATLAB_class"] = np.bytes_("double")
     with path.open("rb+") as file:
@@ -46,6 +48,18 @@ def _torch(path, arrays, **options):
     torch.save(
         {name: torch.tensor(array.copy()) for name, array in arrays.items()}, path, **options
     )
+
+
+def _torch_of_arrays(path, arrays):
+    import torch
+
+    torch.save(arrays, path)
+
+
+def _zarr(path, arrays):
+    import zarr
+
+    zarr.save_group(path, **arrays)
 
 
 def _pickled(path, arrays):
@@ -67,7 +81,9 @@ WRITERS = {
     "UPPER.HDF5": _hdf5,
     "four.nc": _netcdf,
     "classic.nc": lambda path, arrays: _netcdf(path, arrays, format="NETCDF3_64BIT"),
+    "plain.zarr": _zarr,
     "archive.pt": _torch,
+    "arrays.pt": _torch_of_arrays,
     "legacy.pt": lambda path, arrays: _torch(path, arrays, _use_new_zipfile_serialization=False),
 }
 
@@ -83,7 +99,6 @@ def loaded(file, **keys):
     settings = DataFile(file=file, **{"split": "last"} | keys)
     sizes, data = describe(settings), load(settings)
     assert sizes == replace(sizes_of(data), shared=sizes.shared, coordinates=sizes.coordinates)
-    assert data.u.dtype == data.s.dtype == np.float32
     return data
 
 

@@ -8,6 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from widthlab.data.layout import channel_names
+from widthlab.data.own_generator import OwnGenerator
 from widthlab.data.readers import from_arrays
 from widthlab.data.readers.settings import DataFile
 from widthlab.errors import WidthlabError
@@ -87,13 +89,101 @@ def test_time_and_space_of_one_length_are_asked_about(read):
         ((2, 9), (9, 3), ("x input_channel", "x output_channel")),
         ((1, 9, 9), (9, 9, 1), ("x y", "x y")),
         ((9, 9), (18, 18), ("x y", "x_out y_out")),
-        ((9, 9, 10), (9, 9, 12), ("x y input_channel", "t x y")),
+        ((9, 6), (6, 9), ("x y", "x y")),
+        ((9, 9, 9), (9, 9, 9, 2), ("x y z", "x y z output_channel")),
     ],
 )
 def test_usual_shapes_need_no_keys(read, source, target, dims):
     data = read(smooth(30, *source), smooth(30, *target))
     assert (" ".join(data.u.dims[1:]), " ".join(data.s.dims[1:])) == dims
     assert_array_equal(data.x, np.linspace(0, 1, 9))
+
+
+UNRELATED = np.stack([smooth(30, 9, seed=seed) for seed in range(8)], axis=-1)
+
+
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [
+        (smooth(30, 9, 9, 10), smooth(30, 9, 9, 12)),  # frames as channels, or a third axis
+        (smooth(30, 10, 9, 9), smooth(30, 10, 9, 9)),
+        (smooth(30, 9, 9), smooth(30, 7, 9)),  # a line in time, or another plane
+        (smooth(30, 9), UNRELATED),  # eight channels, or eight times
+        (UNRELATED, 2 * UNRELATED),
+        (UNRELATED[:, 0], smooth(30, 20)),  # eight parameters, or a rough function
+    ],
+)
+def test_a_long_axis_that_may_be_several_things_is_asked_about(read, source, target):
+    with pytest.raises(WidthlabError, match="Cannot tell which axis"):
+        read(source, target)
+
+
+def test_a_fine_sweep_on_the_last_axis_is_not_taken_for_the_grid(read):
+    sweep = np.sin(np.outer(np.linspace(0, 3, 32), np.linspace(1, 2, 500)))
+    with pytest.raises(WidthlabError, match=r"input_axes: \[x, sample\]"):
+        read(sweep, sweep**2)
+
+
+def test_unlike_vectors_of_one_length_do_not_say_which_axis_is_x(read):
+    keys, turned = {"input_grid": ["x", "y"], "output_grid": ["x", "y"]}, SQUARE.swapaxes(1, 2)
+    with pytest.raises(WidthlabError, match=r"input_axes: \[sample, y, x\]"):
+        read(turned, turned, keys, x=X, y=X + 1)
+    data = read(turned, 2 * turned, keys | {"input_axes": "sample y x"}, x=X, y=X + 1)
+    assert_array_equal(data.u, SQUARE)
+    assert_array_equal(data.s, 2 * SQUARE)
+    assert_array_equal(read(SQUARE, SQUARE, keys, x=X, y=X).s, SQUARE)
+
+
+def test_dimensions_of_one_name_are_one_axis(tmp_path):
+    square = xr.DataArray(SQUARE, dims=("sample", "r", "angle"))
+    stored = xr.Dataset({"input": square, "output": square.transpose("sample", "angle", "r")})
+    stored.to_netcdf(tmp_path / "train.nc")
+    stored.transpose("angle", "sample", "r").to_netcdf(tmp_path / "test.nc")
+    data = loaded(tmp_path / "train.nc", test_file=tmp_path / "test.nc")
+    assert_array_equal(data.u, np.concatenate([SQUARE, SQUARE]))
+    assert_array_equal(data.s, data.u)
+
+
+@pytest.mark.parametrize("shape", [(20,), (20, 1), (20, 3), (3, 20)])
+def test_plain_numbers_are_channels_at_one_point(read, shape):
+    numbers = np.random.default_rng(0).random(shape)
+    data = read(numbers, LINE, {"stride": 2})
+    assert (data.sizes["x"], data.sizes["x_out"]) == (1, 5)
+    assert_array_equal(data.u.values.ravel(), (numbers.T if shape[0] == 3 else numbers).ravel())
+
+
+@pytest.mark.parametrize("names", [{"input_grid": "nodes"}, {"output_grid": ["x", "y"]}])
+def test_functions_on_one_mesh_are_scattered(read, names):
+    nodes = 5e6 + np.random.default_rng(0).random((9, 2))
+    data = read(LINE, 2 * LINE, names, nodes=nodes, x=nodes[:, 0], y=nodes[:, 1])
+    assert_array_equal(data.s, 2 * LINE)
+    assert_array_equal(data.location[3], nodes)
+
+
+@pytest.mark.parametrize("indexing", ["ij", "xy"])
+@pytest.mark.parametrize("grid", [["X", "Y", "Z"], "stacked", "points"])
+def test_three_space_axes(read, indexing, grid):
+    cube, mesh = smooth(20, 9, 9, 9), np.meshgrid(X, X + 1, X + 2, indexing=indexing)
+    values = cube if indexing == "ij" else cube.swapaxes(1, 2)
+    values = values.reshape(20, -1) if grid == "points" else values
+    stacked = np.stack(mesh, axis=-1)
+    grids = dict(zip("XYZ", mesh, strict=True), stacked=stacked, points=stacked.reshape(-1, 3))
+    data = read(values, 2 * values, {"input_grid": grid, "stride": 2}, **grids)
+    assert data.s.dims == ("sample", "x", "y", "z")
+    assert_array_equal(data.s, 2 * cube[:, ::2, ::2, ::2])
+    assert_array_equal(data.z, X[::2] + 2)
+
+
+def test_a_generator_may_have_three_space_axes(tmp_path):
+    (tmp_path / "box.py").write_text(
+        "def make(rng, count):\n"
+        "    u = rng.random((count, 7, 5, 6))\n"
+        "    return {'input': u, 'output': 2 * u}\n"
+    )
+    axes = dict.fromkeys(["input_axes", "output_axes"], "sample z x y")
+    problem = OwnGenerator(generator=f"{tmp_path}/box.py:make", samples=4, **axes)
+    assert problem.sizes().output_grid == (5, 6, 7)
+    assert_array_equal(problem.build().s, 2 * problem.build().u)
 
 
 @pytest.mark.parametrize("order", list(permutations(["Sample", "time", "x"])))
@@ -141,7 +231,7 @@ def test_pdebench(tmp_path):
 @pytest.mark.parametrize("order", [np.arange(9)[::-1], [3, 0, 8, 1, 7, 2, 4, 6, 5]])
 def test_a_grid_is_sorted_before_it_is_thinned(read, order):
     data = read(LINE[:, order], 2 * LINE[:, order], {"stride": 3}, input_grid=X[order])
-    xr.testing.assert_identical(data, read(LINE, 2 * LINE, {"stride": 3}, input_grid=X))
+    xr.testing.assert_equal(data, read(LINE, 2 * LINE, {"stride": 3}, input_grid=X))
     assert_array_equal(data.x, X[::3])
 
 
@@ -180,6 +270,7 @@ def test_a_list_of_points_is_a_tensor_grid_if_it_can_be(read):
 def test_several_arrays_are_channels(read):
     data = read(LINE, 2 * LINE, {"output": ["output", "v"]}, v=3 * LINE)
     assert_allclose(data.s, np.stack([2 * LINE, 3 * LINE], axis=-1), rtol=1e-7)
+    assert channel_names(data.s) == ["output", "v"]
 
 
 @pytest.mark.parametrize(

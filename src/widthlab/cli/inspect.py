@@ -1,7 +1,10 @@
-"""`widthlab inspect`: what a data file holds, and a study of it that runs as it stands."""
+"""`widthlab inspect`: a study of some data files that is right and plans, or else a question."""
 
+import json
 import re
+import shlex
 import textwrap
+from collections.abc import Iterable
 from dataclasses import replace
 from math import ceil
 from pathlib import Path
@@ -9,13 +12,20 @@ from typing import Any
 
 import yaml
 
+from widthlab.config.base import tidy_keys
+from widthlab.config.messages import validated
 from widthlab.data.layout import Sizes
 from widthlab.data.readers import file_opener
-from widthlab.data.readers.plan import plan
-from widthlab.data.readers.proposal import Keys, for_testing, is_for_testing, propose
+from widthlab.data.readers.files import file_keys
+from widthlab.data.readers.known_layouts import Keys
+from widthlab.data.readers.proposal import Candidate, Search
+from widthlab.data.readers.selection import select
 from widthlab.data.readers.settings import DataFile
-from widthlab.data.readers.sources import Opener
+from widthlab.engine.jobs import Plan
 from widthlab.errors import WidthlabError
+from widthlab.models import MODELS, model_class
+from widthlab.studies.planning import plan_study, whole_config
+from widthlab.studies.problems import plan_problem
 
 TRAINING = {
     "widths": [8, 16, 32],
@@ -27,37 +37,52 @@ TRAINING = {
     "activation": "gelu",
     "learning_rate": 0.02,
     "schedule": "cosine",
-    "don": {"frequencies": 8},
-    "fno": {"modes": 8, "padding": 0.125},
 }
+SECTIONS = {"don": {"frequencies": 8}, "fno": {"modes": 8, "padding": 0.125}}
 # A first study should take minutes, so larger data is thinned to these sizes.
 MOST_FUNCTIONS = {"samples": 2000, "validation_samples": 200, "test_samples": 1000}
 MOST_VALUES = 2**25
-MOST_POINTS_PER_AXIS = {1: 256, 2: 64}
+MOST_POINTS_PER_AXIS = {1: 256, 2: 64, 3: 24}
 MOST_TIMES = 32
+MOST_PAIRS = 4096
+"""In one batch of (function, point) pairs."""
 
 
-def inspect(paths: list[Path]) -> str:
-    """A config file for the data in `paths`, headed by a list of its arrays."""
+def inspect(paths: list[Path], entries: Iterable[str] = ()) -> str:
+    """A config file for the data in `paths`. `entries` are KEY=VALUE, for the data or the study."""
+    given, training = _given(entries)
     with file_opener() as opener:
-        files = _roles([path.absolute() for path in paths], opener)
-        proposal = propose(files, opener)
-        keys = proposal.keys | _strides(proposal.sizes)
-        keys |= _counts(plan(DataFile(**keys), opener).sizes)
-        sizes = plan(DataFile(**keys), opener).sizes
-        comments = [f"{path.name} holds {opener(path).listing()}." for path in files.values()]
-    comments += [_summary(sizes), *proposal.doubts]
-    if thinned := [key for key in keys if key not in proposal.keys]:
-        comments.append(f"Some data is left out for a quick first study: see {', '.join(thinned)}.")
-    name = _study_name(files["file"])
-    on_one_grid = not sizes.scattered and len(sizes.input_grid) == len(sizes.output_grid)
-    study = {
-        "models": ["don", "fno"] if on_one_grid else ["don"],
-        **TRAINING,
-        "problems": {name: keys | {key: str(path) for key, path in files.items()}},
-    }
-    lines = [line for comment in comments for line in textwrap.wrap(_printable(comment), 98)]
+        orders = file_keys([path.absolute() for path in paths], opener)
+        orders = orders[-1:] if "file" in given else orders
+        searches = [Search(_tidied(files | given), opener) for files in orders]
+        files = [path for path in searches[0].given.values() if isinstance(path, Path)]
+        comments = [f"{path.name} holds {opener(path).listing()}." for path in files]
+        candidates = [candidate for search in searches for candidate in search.candidates()]
+        if len(searches) > 1:
+            doubt = "The files' names say that the output was given before the input."
+            raise WidthlabError(_question([*comments, doubt], candidates, with_files=True))
+        if candidates[0].doubts:
+            raise WidthlabError(_question(comments, candidates))
+        chosen = _tidied(candidates[0].keys)
+        keys = _strides(candidates[0].selection.sizes) | chosen
+        keys = chosen | _counts(select(DataFile(**keys), opener).sizes) | keys
+        unused = searches[0].unused(keys)
+    name = _study_name(keys["file"])
+    keys = {key: str(at) if at in files else at for key, at in keys.items() if at is not None}
+    sizes = plan_problem(Plan(study=name, folder=Path()), name, keys).sizes
+    study = _training(sizes, training) | {"problems": {name: keys}}
     config = {"study": name, "studies": {name: study}}
+    plan_study(whole_config(config))
+
+    comments.append(
+        f"{_summary(sizes)} Functions: {sizes.samples} for training, "
+        f"{sizes.validation_samples} for validation, {sizes.test_samples} for testing."
+    )
+    if unused:
+        comments.append(f"Not used: {', '.join(unused)}.")
+    if thinned := [key for key in keys if key not in chosen]:
+        comments.append(f"Some data is left out for a quick first study: see {', '.join(thinned)}.")
+    lines = [line for comment in comments for line in textwrap.wrap(_printable(comment), 98)]
     return "".join(f"# {line}\n" for line in lines) + yaml.dump(
         config, Dumper=_Dumper, sort_keys=False, width=1000
     )
@@ -72,31 +97,65 @@ class _Dumper(yaml.SafeDumper):
         return super().represent_sequence(tag, sequence, flow_style=True)
 
 
-def _roles(paths: list[Path], opener: Opener) -> dict[str, Path]:
-    """The key for each file. Inputs come before outputs, and test files are named so."""
-    training = [path for path in paths if not is_for_testing(path.name)] or paths
-    tests = [path for path in paths if path not in training]
-    if len(training) == 2 and not tests and len(opener(training[0])) > 1:
-        same_arrays = set(opener(training[0])) == set(opener(training[1]))
-        training, tests = (training[:1], training[1:]) if same_arrays else (training, [])
-    siblings = [path.with_name(for_testing(path.name)) for path in training]
-    if not tests and all(path.is_file() and path not in training for path in siblings):
-        tests = siblings
-    if len(training) not in {1, 2} or len(tests) not in {0, len(training)}:
-        raise WidthlabError(
-            "Give one data file, or an input file and an output file, and optionally the same "
-            'again with "test" in their names.'
-        )
-    keys = [*["file", "output_file"][: len(training)], "test_file", "test_output_file"]
-    return dict(zip(keys, training + tests, strict=False))
+def _given(entries: Iterable[str]) -> tuple[Keys, Keys]:
+    """The keys of the data, and those of the study."""
+    data: Keys = {}
+    study: Keys = {}
+    for entry in entries:
+        if "=" not in entry:
+            raise WidthlabError(f"--set takes KEY=VALUE, and not {entry!r}.")
+        ((key, text),) = tidy_keys(dict([entry.split("=", 1)])).items()
+        try:
+            if key not in DataFile.model_fields:
+                study[key] = yaml.safe_load(text)
+            elif key.endswith("file"):
+                data[key] = Path(text).expanduser().absolute()
+            elif text.startswith("["):
+                # Names such as 0010 and no stay text.
+                data[key] = yaml.load(text, yaml.BaseLoader)
+            else:
+                data[key] = None if text == "null" else text
+        except yaml.YAMLError as error:
+            raise WidthlabError(f"--set {entry}: the value is no valid YAML. {error}") from None
+    return data, study
+
+
+def _tidied(keys: Keys) -> Keys:
+    """Checked, in their usual order, and with one array's name in place of a list of one."""
+    checked = validated(DataFile, keys, "").model_dump(exclude_unset=True)
+    ordered = sorted(checked.items(), key=lambda item: not item[0].endswith("file"))
+    listed = ((key, list(at) if isinstance(at, tuple) else at) for key, at in ordered)
+    return {key: at[0] if isinstance(at, list) and len(at) == 1 else at for key, at in listed}
+
+
+def _question(facts: list[str], candidates: list[Candidate], with_files: bool = False) -> str:
+    doubts = {doubt: None for candidate in candidates for doubt in candidate.doubts}
+    text = " ".join([*facts, *doubts, "Run the command again with the keys that are right:"])
+    lines = textwrap.wrap(_printable(text), 90)
+    for candidate in candidates:
+        keys = _tidied(candidate.keys)
+        asked = [key for key in keys if with_files or not key.endswith("file")]
+        entries = [f"--set {shlex.quote(f'{key}={_typed(keys[key])}')}" for key in asked]
+        count = candidate.selection.stored[0].count
+        lines += ["", f"  {count} functions. {_summary(candidate.selection.sizes)}"]
+        lines.append(f"    {' '.join(entries)}")
+    return "\n".join(lines)
+
+
+def _typed(value: Any) -> str:
+    if not isinstance(value, list):
+        return "null" if value is None else str(value)
+    names = (name if re.fullmatch(r"\w[\w./-]*", name) else json.dumps(name) for name in value)
+    return f"[{','.join(names)}]"
 
 
 def _strides(sizes: Sizes) -> Keys:
-    most_points = MOST_POINTS_PER_AXIS[len(sizes.input_grid)]
-    grids = sizes.input_grid + (() if sizes.scattered else sizes.output_grid)
-    # A short axis must not be thinned away for the sake of a long one.
-    stride = min(ceil(max(grids) / most_points), max(1, min(grids) // 8))
-    strides = {"stride": stride, "time_stride": ceil(sizes.times / MOST_TIMES)}
+    strides = {"time_stride": ceil(sizes.times / MOST_TIMES)}
+    grid = sizes.output_grid
+    # An output on another grid may depend on every input point.
+    if not sizes.scattered and sizes.input_grid in (grid, (1,)):
+        # A short axis must not be thinned away for the sake of a long one.
+        strides["stride"] = min(ceil(max(grid) / MOST_POINTS_PER_AXIS[len(grid)]), min(grid) // 8)
     return {key: step for key, step in strides.items() if step > 1}
 
 
@@ -107,23 +166,43 @@ def _counts(sizes: Sizes) -> Keys:
     return {key: count for key, count in counts.items() if count < getattr(sizes, key)}
 
 
+def _training(sizes: Sizes, given: Keys) -> Keys:
+    study: Keys = {"models": [name for name in MODELS if _can_learn(name, sizes)], **TRAINING}
+    study["batch_size"] = min(study["batch_size"], sizes.samples)
+    if sizes.scattered and not sizes.shared:
+        # Batches count (function, point) pairs, and the study keeps the epochs of any other.
+        pairs = study["batch_size"] * sizes.points * sizes.output_channels
+        study["batch_size"] = min(pairs, MOST_PAIRS)
+        study["steps"] = ceil(study["steps"] * pairs / study["batch_size"])
+    models = given.get("models") or study["models"]
+    return study | {name: keys for name, keys in SECTIONS.items() if name in models} | given
+
+
+def _can_learn(model: str, sizes: Sizes) -> bool:
+    try:
+        model_class(model)().check(sizes, "adam")
+    except WidthlabError:
+        return False
+    return True
+
+
 def _summary(sizes: Sizes) -> str:
     def described(grid: tuple[int, ...], channels: int) -> str:
-        return (
-            " x ".join(map(str, grid)) + " points" + f" with {channels} channels" * (channels > 1)
-        )
+        points = " x ".join(map(str, grid)) + " points"
+        return points + f" with {channels} channels" * (channels > 1)
 
-    outputs = "up to " * sizes.scattered + described(sizes.output_grid, sizes.output_channels)
-    return (
-        f"Inputs on {described(sizes.input_grid, sizes.input_channels)}, outputs on {outputs}"
-        f"{f' at {sizes.times} times' if sizes.times else ''}. Functions: {sizes.samples} for "
-        f"training, {sizes.validation_samples} for validation, {sizes.test_samples} for testing."
-    )
+    inputs = f"Inputs on {described(sizes.input_grid, sizes.input_channels)}"
+    if sizes.input_grid == (1,):
+        inputs = f"Inputs of {sizes.input_channels} number{'s' * (sizes.input_channels > 1)}"
+    outputs = described(sizes.output_grid, sizes.output_channels)
+    outputs = outputs.replace("points", "scattered points") if sizes.scattered else outputs
+    return f"{inputs}, outputs on {outputs}{f' at {sizes.times} times' if sizes.times else ''}."
 
 
 def _study_name(path: Path) -> str:
-    words = [word for word in re.findall(r"[A-Za-z0-9]+", path.stem) if word.lower() != "train"]
-    return "_".join(words)[:48].lower() + "_data" if words else "my_data"
+    words = re.findall(r"[a-z0-9]+", path.stem.lower())
+    words = [word for word in words if word not in ("train", "training")]
+    return "_".join(words)[:48] + "_data" if words else "my_data"
 
 
 def _printable(text: str) -> str:

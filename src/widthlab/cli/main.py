@@ -37,6 +37,14 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser("run", help="run a study; takes any option of snakemake")
     inspect = commands.add_parser("inspect", help="list a data file's arrays, and print a study")
     inspect.add_argument("files", type=Path, nargs="+", metavar="FILE")
+    inspect.add_argument(
+        "--set",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="KEY=VALUE",
+        help="a key of the data or of the study, such as one that inspect asked for",
+    )
     for name, purpose in _ON_A_STUDY.items():
         command = commands.add_parser(name, help=purpose, description=purpose)
         command.add_argument("--configfile", type=Path, nargs="+", default=[], metavar="FILE")
@@ -53,7 +61,7 @@ def _answer(given: argparse.Namespace) -> str:
     if given.command == "inspect":
         from widthlab.cli.inspect import inspect
 
-        return inspect(given.files).rstrip()
+        return inspect(given.files, given.set).rstrip()
     from widthlab.cli.options import planned_study
 
     study = planned_study(given.configfile, given.config)

@@ -9,8 +9,9 @@ import xarray as xr
 from jaxtyping import Shaped
 
 from widthlab.data.layout import Sizes
+from widthlab.data.readers.axes import Origin
 from widthlab.data.readers.catalogue import in_memory, open_arrays
-from widthlab.data.readers.plan import Plan, plan
+from widthlab.data.readers.selection import Selection, select
 from widthlab.data.readers.settings import DataFile
 from widthlab.data.readers.sources import Opener
 
@@ -20,19 +21,19 @@ __all__ = ["describe", "from_arrays", "load", "open_arrays"]
 def describe(settings: DataFile) -> Sizes:
     """The sizes of what `load` gives, reading as little as will settle them."""
     with file_opener() as opener:
-        return _within_limit(plan(settings, opener)).sizes
+        return _within_limit(select(settings, opener)).sizes
 
 
 def load(settings: DataFile) -> xr.Dataset:
     """The training, validation and test functions, at the chosen points."""
     with file_opener() as opener:
-        return _within_limit(plan(settings, opener)).read()
+        return _within_limit(select(settings, opener)).read()
 
 
 def from_arrays(arrays: Mapping[str, Shaped[np.ndarray, "..."]], settings: DataFile) -> xr.Dataset:
     """As `load`, with `arrays` in place of files. Their first axis counts functions."""
     catalogue = in_memory(arrays, settings.file.name)
-    return _within_limit(plan(settings, lambda _: catalogue, samples_first=True)).read()
+    return _within_limit(select(settings, lambda _: catalogue, Origin.GENERATOR)).read()
 
 
 @contextmanager
@@ -42,7 +43,7 @@ def file_opener() -> Iterator[Opener]:
         yield cache(lambda path: stack.enter_context(open_arrays(path)))
 
 
-def _within_limit(planned: Plan) -> Plan:
+def _within_limit(selection: Selection) -> Selection:
     advice = "Lower samples and test_samples, or raise stride or time_stride."
-    planned.sizes.require_within_limit(advice)
-    return planned
+    selection.sizes.require_within_limit(advice)
+    return selection

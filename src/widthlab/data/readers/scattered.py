@@ -1,6 +1,6 @@
 """DeepXDE's scattered layout: each row has an input function, one location and the output there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
 from math import prod
 
@@ -8,12 +8,13 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from widthlab.data.readers.axes import MOST_CHANNELS
-from widthlab.data.readers.fields import Field, on_grid, single
-from widthlab.data.readers.grids import MOST_DIMENSIONS, coordinates, read_grid
+from widthlab.data.readers.fields import Field, at_points, on_grid, with_ones
+from widthlab.data.readers.grids import MOST_DIMENSIONS, Coordinates, coordinates, read_grid
 from widthlab.data.readers.settings import DataFile
 from widthlab.data.readers.sources import Pair
 from widthlab.data.readers.stored import BLOCK_VALUES, Stored
 from widthlab.data.splits import Rows
+from widthlab.data.stored_layout import StoredLayout
 from widthlab.errors import WidthlabError
 
 
@@ -35,6 +36,12 @@ class Scattered:
     def most_points(self) -> int:
         return int(np.bincount(self.function_of_row).max())
 
+    @property
+    def layouts(self) -> tuple[StoredLayout, StoredLayout]:
+        """Rows have no layout for one function's outputs, so those get the standard one."""
+        axes = ("sample", "x", "channel")[: 1 + len(self.outputs.axes)]
+        return self.inputs.layout, replace(self.outputs.layout, axes=axes)
+
     def read(self, rows: Rows) -> dict[str, Float[np.ndarray, "sample ..."]]:
         wanted = np.flatnonzero(np.isin(self.function_of_row, rows))
         wanted = wanted[np.argsort(self.function_of_row[wanted], kind="stable")]
@@ -43,7 +50,8 @@ class Scattered:
         point = np.arange(len(wanted)) - starts[function]
 
         def padded(values: Float[np.ndarray, "row ..."]) -> Float[np.ndarray, "sample point ..."]:
-            table = np.full((len(starts), self.most_points, *values.shape[1:]), np.nan, np.float32)
+            shape = (len(starts), self.most_points, *values.shape[1:])
+            table = np.full(shape, np.nan, values.dtype)
             table[function, point] = values[wanted]
             return table
 
@@ -98,14 +106,16 @@ def _grouped(pair: Pair, training: Pair, settings: DataFile) -> Scattered:
     source, target = pair
     rows = max(target.array.shape)
     inputs, outputs = _rows_first(source.array, rows), _rows_first(target.array, rows)
-    grid = read_grid(training[0].space)
+    grid = read_grid(training[0].space, None, inputs)
     if grid.lengths not in ({}, {"x": inputs.shape[1]}) or grid.locations is not None:
         raise WidthlabError(
             f"input_grid must be a grid with one point for each column of {inputs}."
         )
+    stored = source.array.squeezed()
+    axes = ("sample", "x") if stored.shape[0] == rows else ("x", "sample")
     return Scattered(
-        on_grid(inputs, ("sample", "x"), grid, settings),
-        Field(outputs, ("sample", "channel")[: outputs.ndim], picks={}, lines={}),
+        on_grid(stored, with_ones(axes, source.array), grid, settings),
+        at_points(outputs, ("sample", "channel")[: outputs.ndim], Coordinates()),
         np.column_stack([coordinates(_rows_first(array, rows)) for array in target.space]),
         _function_of_row(inputs),
     )
@@ -116,7 +126,7 @@ def _function_of_row(inputs: Stored) -> Int[np.ndarray, " row"]:
     functions = []
     for first in range(0, inputs.shape[0], at_once := _rows_at_once(inputs)):
         # Adding zero makes -0.0 and 0.0 one bit pattern.
-        block = np.ascontiguousarray(single(inputs[first : first + at_once]) + 0).view(np.uint32)
+        block = np.ascontiguousarray(inputs[first : first + at_once] + 0).view(np.uint8)
         # A function's rows mostly follow one another, so few rows need hashing.
         changes = np.r_[True, (block[1:] != block[:-1]).any(axis=1)]
         runs = [numbers.setdefault(blake2b(row).digest(), len(numbers)) for row in block[changes]]
@@ -136,6 +146,6 @@ def _rows_at_once(table: Stored) -> int:
 def _columns(functions: Scattered) -> tuple[int, int, int]:
     return (
         functions.inputs.size("x"),
-        functions.outputs.size("channel"),
+        functions.outputs.channels,
         functions.locations.shape[1],
     )

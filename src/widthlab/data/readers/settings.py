@@ -15,14 +15,14 @@ def _one_or_many(value: Any) -> Any:
 
 
 def _usable_axes(axes: tuple[str, ...]) -> tuple[str, ...]:
-    if len(set(axes)) < len(axes) or not {"sample", "x"} <= set(axes):
-        raise ValueError("list sample and x, and no axis twice")
+    if len(set(axes)) < len(axes) or "sample" not in axes:
+        raise ValueError("list sample, and no axis twice")
     return axes
 
 
 Arrays = Annotated[tuple[str, ...], BeforeValidator(_one_or_many), Field(min_length=1)]
-Grid = Annotated[Arrays, Field(max_length=2)]
-Axis = Annotated[Literal["sample", "t", "x", "y", "channel"], AnyCase]
+GridArrays = Annotated[Arrays, Field(max_length=3)]
+Axis = Annotated[Literal["sample", "t", "x", "y", "z", "channel"], AnyCase]
 Axes = Annotated[tuple[Axis, ...], Listed, AfterValidator(_usable_axes)]
 
 
@@ -36,12 +36,12 @@ class DataFile(SplitSettings):
 
     input: Arrays = ("input",)
     output: Arrays = ("output",)
-    input_grid: Grid | None = None
-    output_grid: Grid | None = None
+    input_grid: GridArrays | None = None
+    output_grid: GridArrays | None = None
     times: str | None = None
     test_input: Arrays | None = None
     test_output: Arrays | None = None
-    test_output_grid: Grid | None = None
+    test_output_grid: GridArrays | None = None
 
     input_axes: Axes | None = None
     output_axes: Axes | None = None

@@ -4,9 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from widthlab.data.readers.catalogue import Catalogue
 from widthlab.data.readers.settings import DataFile
 from widthlab.data.readers.stored import Stored
+from widthlab.errors import WidthlabError
 
 Opener = Callable[[Path], Catalogue]
 
@@ -57,7 +60,8 @@ def _pair(settings: DataFile, inputs: Catalogue, outputs: Catalogue) -> Pair:
     def coordinates(names: Sequence[str] | None, key: str, *files: Catalogue) -> list[Stored]:
         # An array that is named after its key needs no mention.
         names = names or [key] * any(file.holds(key) for file in files)
-        return [next((f for f in files if f.holds(name)), files[0]).find(name) for name in names]
+        found = [next((f for f in files if f.holds(name)), files[0]).find(name) for name in names]
+        return list(map(_common, found))
 
     input_names, output_grid = settings.input, settings.output_grid
     if _is_deepxde_pair(inputs, name := input_names[0]):
@@ -75,6 +79,19 @@ def _pair(settings: DataFile, inputs: Catalogue, outputs: Catalogue) -> Pair:
         Source(inputs.channels(input_names), input_space, None, inputs),
         Source(outputs.channels(settings.output), output_space, time, outputs),
     )
+
+
+def _common(grid: Stored) -> Stored:
+    """The grid that each function's group repeats."""
+    if "*" not in grid.name or grid.dims[:1] != ("sample",):
+        return grid
+    first = grid[0]
+    if not all(np.array_equal(grid[row], first) for row in range(1, grid.shape[0])):
+        raise WidthlabError(
+            f"{grid} differs between functions. widthlab does not yet read functions that each "
+            "have their own mesh or times."
+        )
+    return grid.select(0)
 
 
 def _is_deepxde_pair(catalogue: Catalogue, name: str) -> bool:

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import xarray as xr
 
+from widthlab.data import stored_layout
 from widthlab.data.layout import Sizes
 from widthlab.data.readers.aligned import Aligned, aligned
+from widthlab.data.readers.axes import Origin
 from widthlab.data.readers.fields import Field
 from widthlab.data.readers.grids import same_points
 from widthlab.data.readers.scattered import Scattered, is_scattered, scattered
@@ -17,7 +20,7 @@ from widthlab.errors import WidthlabError
 
 
 @dataclass(frozen=True)
-class Plan:
+class Selection:
     settings: DataFile
     stored: list[Aligned] | list[Scattered]
     """The functions, followed by the test functions if those are stored apart."""
@@ -27,44 +30,38 @@ class Plan:
 
     def read(self) -> xr.Dataset:
         pools = [Pool(functions.count, partial(self._read, functions)) for functions in self.stored]
-        return read_sets(self.settings, *pools)
+        layouts = stored_layout.to_attrs(*self.stored[0].layouts)
+        return read_sets(self.settings, *pools).assign_attrs(layouts)
 
     def _read(self, functions: Aligned | Scattered, rows: Rows) -> xr.Dataset:
-        values = functions.read(rows)
         inputs, outputs = self.stored[0].inputs, self.stored[0].outputs
-        input_dims = {axis: axis for axis in inputs.lines}
         suffix = "" if _same_space(inputs, outputs) else "_out"
-        output_dims = {axis: axis if axis == "t" else axis + suffix for axis in outputs.lines}
-        if self.sizes.scattered:
-            output_dims = {}
-        dims = {
-            "u": [*input_dims.values(), "input_channel"],
-            "s": [*(output_dims.values() or ["point"]), "output_channel"],
-            "location": ["point", "axis"],
-        }
+        dims = {"u": [], "s": ["point"] * self.sizes.scattered, "location": ["point", "axis"]}
+        coordinates: dict[str, Any] = {}
+        for name, field, side in (("s", outputs, "output"), ("u", inputs, "input")):
+            for axis, at in field.lines.items():
+                dim = axis + suffix if name == "s" and axis != "t" else axis
+                coordinates[dim] = dim, at, field.given.attrs.get(axis)
+                dims[name].append(dim)
+            if field.channels > 1:
+                dims[name].append(f"{side}_channel")
+            if field.channel_names:
+                coordinates[f"{side}_channel"] = field.channel_names
         attrs = {"u": inputs.array.attrs, "s": outputs.array.attrs}
-        return xr.Dataset(
-            {
-                name: (["sample", *dims[name]][: array.ndim], array, attrs.get(name))
-                for name, array in values.items()
-            },
-            coords={
-                dim: (dim, field.lines[axis], field.line_attrs.get(axis))
-                for field, names in ((outputs, output_dims), (inputs, input_dims))
-                for axis, dim in names.items()
-            },
-            attrs={"source": self.source},
-        )
+        variables = {
+            name: (["sample", *dims[name]], values, attrs.get(name))
+            for name, values in functions.read(rows).items()
+        }
+        return xr.Dataset(variables, coordinates, {"source": self.source})
 
 
-def plan(settings: DataFile, opener: Opener, samples_first: bool = False) -> Plan:
-    """With `samples_first`, the first axis counts functions wherever it can."""
+def select(settings: DataFile, opener: Opener, origin: Origin = Origin.USER) -> Selection:
     pair, test = training_pair(settings, opener), held_out_pair(settings, opener)
     sets: list[Aligned] | list[Scattered]
     if is_scattered(pair):
         sets = scattered(pair, test, settings)
     else:
-        sets = aligned(pair, test, settings, samples_first)
+        sets = aligned(pair, test, settings, origin)
     training, held_out = sets[0], sets[-1]
     if settings.time_stride > 1 and "t" not in training.outputs.lines:
         raise WidthlabError(f"time_stride is set, but {training.outputs.array} has no time axis.")
@@ -76,11 +73,11 @@ def plan(settings: DataFile, opener: Opener, samples_first: bool = False) -> Pla
         input_grid=training.inputs.space,
         output_grid=output_grid,
         times=len(training.outputs.lines.get("t", ())),
-        input_channels=training.inputs.size("channel"),
-        output_channels=training.outputs.size("channel"),
+        input_channels=training.inputs.channels,
+        output_channels=training.outputs.channels,
         scattered=training.scattered,
     )
-    return Plan(settings, sets, sizes, pair[0].catalogue.source)
+    return Selection(settings, sets, sizes, pair[0].catalogue.source)
 
 
 def _same_space(inputs: Field, outputs: Field) -> bool:
