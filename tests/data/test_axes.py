@@ -124,6 +124,13 @@ def test_a_fine_sweep_on_the_last_axis_is_not_taken_for_the_grid(read):
         read(sweep, sweep**2)
 
 
+def test_many_unordered_nodes_are_not_taken_for_functions(read):
+    rng = np.random.default_rng(0)
+    values = rng.standard_normal((200, 1)) + 0.1 * rng.standard_normal((200, 30))
+    with pytest.raises(WidthlabError, match=r"input_axes: \[x, sample\]"):
+        read(values, 2 * values)
+
+
 def test_unlike_vectors_of_one_length_do_not_say_which_axis_is_x(read):
     keys, turned = {"input_grid": ["x", "y"], "output_grid": ["x", "y"]}, SQUARE.swapaxes(1, 2)
     with pytest.raises(WidthlabError, match=r"input_axes: \[sample, y, x\]"):

@@ -187,6 +187,7 @@ FIELDS = np.stack([FLOWS, 2 * FLOWS], axis=-1)
         ({"a": LINE, "u": 2 * LINE, "x": T}, LINE, 2 * LINE),
         ({"a": LINE, "u": 2 * LINE, "r": -X}, LINE[:, ::-1], 2 * LINE[:, ::-1]),
         ({"Re": LINE[:, 0], "Ma": LINE[:, 1], "p": LINE}, LINE[:, None, :2], LINE),
+        ({"x": LINE[:, :1], "y": LINE}, LINE[:, :1], LINE),
         ({"h": PATHS}, PATHS[:, 0], PATHS[:, 1:]),
         ({"u": FLOWS, "v": 2 * FLOWS, "t": X}, FIELDS[:, 0], FIELDS[:, 1:]),
     ],
@@ -221,6 +222,8 @@ MOVING = np.random.default_rng(0).random((2, 9, 20))
         {"x": MOVING[0], "y": MOVING[1], "mu": LINE[:, :2], "u": LINE.T},
         {"nodes": MOVING.T, "f": LINE, "u": LINE},
         {"nodes": NODES, "a": LINE, "u": PATHS},
+        {"X": MESH["X"] + MESH["Y"], "Y": MESH["X"] - MESH["Y"], "a": SQUARE, "u": SQUARE},
+        {"x": MOVING[0], "y": MOVING[1], "u": LINE.T},
     ],
 )
 def test_meshes_that_cannot_be_read_get_no_study(tmp_path, arrays):
@@ -235,14 +238,13 @@ def test_batches_fit_what_the_checks_leave(tmp_path):
 
 
 def test_a_file_past_the_limit_gets_a_study_within_it(tmp_path, monkeypatch):
-    monkeypatch.setattr("widthlab.cli.inspect.MOST_VALUES", 2**20)
-    with h5py.File(tmp_path / "flow.h5", "w") as file:
-        tensor = file.create_dataset("tensor", (300, 100, 2**16), "f4", chunks=(1, 100, 256))
-        file.update({"x-coordinate": np.arange(2**16), "t-coordinate": np.arange(101)})
-        tensor[:, :, :1] = np.random.default_rng(0).random((300, 100, 1))
-    data = proposed(tmp_path / "flow.h5")[2]
-    assert (data.sizes["t"], data.sizes["x"]) == (24, 256)
-    assert data.s.size < 2**20
+    monkeypatch.setattr("widthlab.data.layout.MAX_VALUES", 2**20)
+    monkeypatch.setattr("widthlab.cli.inspect.MOST_VALUES", 2**17)
+    tensor = np.random.default_rng(0).random((60, 64, 512), "f4")
+    grids = {"x-coordinate": np.arange(512), "t-coordinate": np.arange(65)}
+    data = proposed(save(tmp_path, "plain.h5", tensor=tensor, **grids))[2]
+    assert (data.sizes["t"], data.sizes["x"]) == (31, 256)
+    assert data.s.size < 1.1 * 2**17
 
 
 def test_scattered_rows_train_for_as_many_epochs_as_functions(tmp_path):
@@ -297,6 +299,13 @@ def test_netcdf_needs_only_the_names(tmp_path):
     _, keys, data = proposed(tmp_path / "d.nc")
     assert list(keys) == ["file", "input", "output"]
     assert_array_equal(data.t, T)
+
+
+def test_each_date_of_a_weather_file_is_a_function(tmp_path):
+    fields = {"wind": PATHS, "rain": 2 * PATHS}
+    arrays = {name: (("time", "lat", "lon"), values) for name, values in fields.items()}
+    xr.Dataset(arrays, {"lat": T, "lon": X, "time": range(20)}).to_netcdf(tmp_path / "d.nc")
+    assert offers(answers(tmp_path / "d.nc"), PATHS.swapaxes(1, 2), 2 * PATHS.swapaxes(1, 2))
 
 
 def test_the_command_prints_a_study_or_exits_with_the_question(tmp_path, capsys):

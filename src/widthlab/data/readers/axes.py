@@ -124,7 +124,7 @@ class Side:
             if axis not in {"sample", "channel", *self.grid.lengths, *(self.declared or ())}
             and size > MOST_CHANNELS
             and dims.get(axis) not in self.array.coordinates
-            and not _role(dims.get(axis, ""))
+            and not role_of(dims.get(axis, ""))
         ]
 
     def out_of_order(self, axes: Axes) -> int:
@@ -148,6 +148,8 @@ class Side:
         own, rival = self._roughness(axis, 2), max(self._roughness(other, 2) for other in rivals)
         # A short, smooth axis may be the grid of a finer sweep over a parameter.
         plausible = self.array.shape[axis] == max(self.array.shape) or self.is_unordered(axis)
+        # On unordered nodes, every axis is rough.
+        plausible = plausible and not all(map(self.is_unordered, rivals))
         return int(own > CLEARLY_ROUGHER * rival and plausible) - (rival > CLEARLY_ROUGHER * own)
 
     def is_unordered(self, axis: int) -> bool:
@@ -168,7 +170,7 @@ class Side:
 
     def _misnamed(self, axes: Axes) -> int:
         # A name may lose its role, as when time is a function's only axis, but not to `sample`.
-        roles = zip(axes, map(_role, self.array.dims), strict=False)
+        roles = zip(axes, map(role_of, self.array.dims), strict=False)
         return sum(1 + ("sample" in pair) for pair in roles if pair[1] not in ("", pair[0]))
 
     def _but_channels(self, axes: Axes) -> list[int]:
@@ -210,7 +212,8 @@ def settle(inputs: Side, outputs: Side, readings: Iterable[Reading]) -> Reading:
         ]
     elif len(usual) > 1:
         distinct = usual
-    distinct.sort(key=lambda r: (-inputs.vote(_ends(r)[0]) - outputs.vote(_ends(r)[1]), oddness(r)))
+    distinct.sort(key=lambda r: (oddness(r)[1], oddness(r)))
+    distinct.sort(key=lambda r: -inputs.vote(_ends(r)[0]) - outputs.vote(_ends(r)[1]))
     offered = distinct[:MOST_OFFERED]
     keys = [f"input_axes: {_listed(a)} and output_axes: {_listed(b)}" for a, b in offered]
     error = AmbiguousAxes(
@@ -274,7 +277,7 @@ def _renamed(inputs: Side, outputs: Side, reading: Reading) -> int:
     return sum(roles.get(dim, axis) != axis for dim, axis in pairs if dim)
 
 
-def _role(dim: str) -> str:
+def role_of(dim: str) -> str:
     return next((role for role, names in AXIS_NAMES.items() if re.fullmatch(names, dim, re.I)), "")
 
 

@@ -7,6 +7,7 @@ from itertools import permutations, product
 from typing import Any
 
 from widthlab.data.readers import names
+from widthlab.data.readers.axes import role_of
 from widthlab.data.readers.catalogue import Catalogue
 from widthlab.data.readers.grids import MOST_DIMENSIONS, is_monotonic
 from widthlab.data.readers.known_layouts import NO_STEPPING, Keys, known_layout
@@ -66,6 +67,7 @@ class Inventory:
         yield [pair for pair in pairs if not one_file or pair["input"] != pair["output"]], [doubt]
         evolving = [name for name in targets if one_file and len(self.shapes[name]) > 2]
         yield [dict.fromkeys(SIDES, name) for name in evolving], [NO_STEPPING]
+        yield _paired(matching("x", self.coordinates), matching("y", targets)), [doubt]
 
     def is_parameter(self, name: str) -> bool:
         """Whether a vector may hold a number that sets each function apart."""
@@ -95,10 +97,12 @@ class Inventory:
 
     def _evolve_together(self, fields: list[str]) -> bool:
         shapes = {tuple(self.shapes[name]) for name in fields}
-        return (
-            len(shapes) == 1
-            and len(shapes.pop()) > 2
-            and bool(matching(names.TIME, [*self.coordinates, *self._array(fields[0]).dims]))
+        if len(shapes) != 1 or len(shapes.pop()) < 3:
+            return False
+        roles = set(map(role_of, self._array(fields[0]).dims)) or {""}
+        # Where all axes but time are space, each time is one function.
+        return bool(
+            roles & {"sample", ""} and ("t" in roles or matching(names.TIME, self.coordinates))
         )
 
 

@@ -48,29 +48,28 @@ class Search:
 
     def candidates(self) -> list[Candidate]:
         """One without doubts, or some to choose from."""
-        misfits: dict[frozenset[str], str] = {}
+        misfits = []
         for pairs, doubts in self._pairs():
             found: list[Candidate] = []
-            # Arrays whose names make them a pair are not offered the other way round.
-            for pair in [pair for pair in pairs if _arrays(pair) not in misfits][:MOST_TRIED]:
+            for pair in pairs[:MOST_TRIED]:
                 try:
                     found += self._completed(pair | self.given)
                 except WidthlabError as error:
                     source, target = (" + ".join(_listed(pair[side])) for side in SIDES)
-                    misfits[_arrays(pair)] = (
-                        f"With {source} as input and {target} as output: {error}"
-                    )
+                    misfits.append(f"With {source} as input and {target} as output: {error}")
             if found:
                 return _distinct(self._with_rivals([one.doubted(*doubts) for one in found]))
+            # If the names show the pair, another pair that happens to fit is no answer.
+            if not doubts and any(pair["output"] not in self.arrays.coordinates for pair in pairs):
+                break
         file = self.arrays.inputs
         if misfits:
-            raise WidthlabError(
-                f"{file.source} holds {file.listing()}. {next(iter(misfits.values()))}"
-            )
+            raise WidthlabError(f"{file.source} holds {file.listing()}. {misfits[0]}")
         raise WidthlabError(
             f"{file.source} is no operator data set, as far as its names and shapes show: that "
             "takes many inputs and an output function for each, as two arrays or as one array of "
-            f"trajectories. It holds {file.listing()}. If it is one, set input and output."
+            f"trajectories. It holds {file.listing()}. If it is one, set input and output. "
+            "A mesh that differs between functions is not read yet."
         )
 
     def unused(self, keys: Keys) -> list[str]:
@@ -176,7 +175,10 @@ class Search:
         others = []
         for lengths in dict.fromkeys(even.values()):
             served = [key for key in even if even[key] == lengths]
-            if meshes := [n for n in named if len(shapes[n]) > 1 and lengths[0] in shapes[n]]:
+            meshes = [
+                name for name in space if len(shapes[name]) > 1 and lengths[0] in shapes[name]
+            ]
+            if meshes and "times" not in served:
                 # Even steps would be wrong, so the reason why these do not fit is the answer.
                 others += self._readings(keys | dict.fromkeys(served, _one_or_list(meshes[:3])))
             lines = ([name for name in unused if self.arrays.is_line(name, n)] for n in lengths)
@@ -239,10 +241,6 @@ def _distinct(found: list[Candidate]) -> list[Candidate]:
         distinct.setdefault(repr([layouts, *(one.keys[side] for side in SIDES)]), one)
     doubts = ["More than one reading fits."] * (len(distinct) > 1)
     return [one if one.doubts else one.doubted(*doubts) for one in distinct.values()][:MOST_OFFERED]
-
-
-def _arrays(pair: Keys) -> frozenset[str]:
-    return frozenset(name for side in SIDES for name in _listed(pair[side]))
 
 
 def _is_of_sets(key: str) -> bool:
