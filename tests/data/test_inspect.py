@@ -1,6 +1,5 @@
 import shlex
 
-import h5py
 import numpy as np
 import pytest
 import scipy.io
@@ -9,7 +8,9 @@ import xarray as xr
 import yaml
 from data.saving import loaded, save, scattered_rows, smooth
 from numpy.testing import assert_allclose, assert_array_equal
+from studies import Study
 
+from widthlab import store
 from widthlab.cli.inspect import inspect
 from widthlab.cli.main import main
 from widthlab.data.layout import channel_names
@@ -326,3 +327,21 @@ def test_the_command_prints_a_study_or_exits_with_the_question(tmp_path, capsys)
     ]:
         with pytest.raises(SystemExit, match=message):
             main([*command, "--set", "input=q", "output=p", entry])
+
+
+def test_proposed_problems_train(tmp_path):
+    dates = np.datetime64("2020-01-01") + np.arange(7) * np.timedelta64(6, "h")
+    arrays = {"input": (("sample", "x"), PATHS[:, 0]), "output": (("sample", "time", "x"), PATHS)}
+    xr.Dataset(arrays, {"time": dates}).to_netcdf(tmp_path / "dates.nc")
+    files = {
+        "dates": tmp_path / "dates.nc",
+        "number": save(tmp_path, input=LINE[:, :1], output=np.sin(X * LINE[:, :1])),
+        "volume": save(tmp_path, "plain.zarr", input=FLOWS, output=(1 + 2j) * FLOWS),
+    }
+    problems = {name: proposed(path)[1] for name, path in files.items()}
+    study = Study(tmp_path, problems=problems, models=["fno"], steps=30, learning_rate=0.01)
+    study.train()
+    assert len(study.runs()) == 3
+    for run in study.runs():
+        loss = store.read(run, "run").loss.values
+        assert loss[-1] < loss[0]

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 from pathlib import Path
-
-import numpy as np
 
 from widthlab.data.readers.catalogue import Catalogue
 from widthlab.data.readers.settings import DataFile
-from widthlab.data.readers.stored import Stored
+from widthlab.data.readers.stored import BLOCK_VALUES, Stored
 from widthlab.errors import WidthlabError
 
 Opener = Callable[[Path], Catalogue]
@@ -85,8 +84,8 @@ def _common(grid: Stored) -> Stored:
     """The grid that each function's group repeats."""
     if "*" not in grid.name or grid.dims[:1] != ("sample",):
         return grid
-    first = grid[0]
-    if not all(np.array_equal(grid[row], first) for row in range(1, grid.shape[0])):
+    first, at_once = grid[0], max(1, BLOCK_VALUES // prod(grid.shape[1:]))
+    if any((grid[row : row + at_once] != first).any() for row in range(0, grid.shape[0], at_once)):
         raise WidthlabError(
             f"{grid} differs between functions. widthlab does not yet read functions that each "
             "have their own mesh or times."
