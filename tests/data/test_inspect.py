@@ -214,6 +214,11 @@ def test_a_fixed_mesh_is_scattered_points_for_the_don(tmp_path, grid):
     assert study["models"] == ["don"]
 
 
+def test_inputs_on_a_mesh_are_no_grid_for_the_fno(tmp_path):
+    study, keys, _ = proposed(save(tmp_path, sensors=NODES, f=LINE, u=PATHS[..., 0], x=T))
+    assert (study["models"], keys["input_grid"]) == (["don"], "sensors")
+
+
 MOVING = np.random.default_rng(0).random((2, 9, 20))
 
 

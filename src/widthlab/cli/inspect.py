@@ -70,7 +70,11 @@ def inspect(paths: list[Path], entries: Iterable[str] = ()) -> str:
     name = _study_name(keys["file"])
     keys = {key: str(at) if at in files else at for key, at in keys.items() if at is not None}
     sizes = plan_problem(Plan(study=name, folder=Path()), name, keys).sizes
-    study = _training(sizes, training) | {"problems": {name: keys}}
+    # Inputs on a mesh are stored along a line, which is no grid for a model to rely on.
+    on_mesh = candidates[0].selection.stored[0].inputs.layout.locations is not None
+    usable = replace(sizes, scattered=sizes.scattered or on_mesh)
+    models = [model for model in MODELS if _can_learn(model, usable)]
+    study = _training(models, sizes, training) | {"problems": {name: keys}}
     config = {"study": name, "studies": {name: study}}
     plan_study(whole_config(config))
 
@@ -166,15 +170,15 @@ def _counts(sizes: Sizes) -> Keys:
     return {key: count for key, count in counts.items() if count < getattr(sizes, key)}
 
 
-def _training(sizes: Sizes, given: Keys) -> Keys:
-    study: Keys = {"models": [name for name in MODELS if _can_learn(name, sizes)], **TRAINING}
+def _training(models: list[str], sizes: Sizes, given: Keys) -> Keys:
+    study: Keys = {"models": models, **TRAINING}
     study["batch_size"] = min(study["batch_size"], sizes.samples)
     if sizes.scattered and not sizes.shared:
         # Batches count (function, point) pairs, and the study keeps the epochs of any other.
         pairs = study["batch_size"] * sizes.points * sizes.output_channels
         study["batch_size"] = min(pairs, MOST_PAIRS)
         study["steps"] = ceil(study["steps"] * pairs / study["batch_size"])
-    models = given.get("models") or study["models"]
+    models = given.get("models") or models
     return study | {name: keys for name, keys in SECTIONS.items() if name in models} | given
 
 
