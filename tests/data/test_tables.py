@@ -76,6 +76,11 @@ def test_named_numbers_are_channels(tmp_path):
         loaded(tmp_path / "table.csv", output_file=tmp_path / "outputs.npy", **keys)
 
 
+def test_a_parameter_that_counts_up_is_no_index(tmp_path):
+    data = read(tmp_path, pd.DataFrame({"mode": range(1, 21), "gain": U[:, 0]}).to_csv())
+    assert channel_names(data.u) == ["mode", "gain"]
+
+
 def test_runs_of_columns_are_arrays(tmp_path):
     NAMED.join((2 * PLAIN).add_prefix("s_")).to_csv(tmp_path / "both.csv")
     data = loaded(tmp_path / "both.csv", input="u", output="s")

@@ -21,6 +21,7 @@ from widthlab.data.readers.known_layouts import Keys
 from widthlab.data.readers.proposal import Candidate, Search
 from widthlab.data.readers.selection import select
 from widthlab.data.readers.settings import DataFile
+from widthlab.data.readers.sources import Opener
 from widthlab.engine.jobs import Plan
 from widthlab.errors import WidthlabError
 from widthlab.models import MODELS, model_class
@@ -52,26 +53,18 @@ def inspect(paths: list[Path], entries: Iterable[str] = ()) -> str:
     """A config file for the data in `paths`. `entries` are KEY=VALUE, for the data or the study."""
     given, training = _given(entries)
     with file_opener() as opener:
-        orders = file_keys([path.absolute() for path in paths], opener)
-        orders = orders[-1:] if "file" in given else orders
-        searches = [Search(_tidied(files | given), opener) for files in orders]
-        files = [path for path in searches[0].given.values() if isinstance(path, Path)]
-        comments = [f"{path.name} holds {opener(path).listing()}." for path in files]
-        candidates = [candidate for search in searches for candidate in search.candidates()]
-        if len(searches) > 1:
-            doubt = "The files' names say that the output was given before the input."
-            raise WidthlabError(_question([*comments, doubt], candidates, with_files=True))
-        if candidates[0].doubts:
-            raise WidthlabError(_question(comments, candidates))
-        chosen = _tidied(candidates[0].keys)
-        keys = _strides(candidates[0].selection.sizes) | chosen
+        search, candidate, comments = _settled(paths, given, opener)
+        chosen = _tidied(candidate.keys)
+        keys = _strides(candidate.selection.sizes) | chosen
         keys = chosen | _counts(select(DataFile(**keys), opener).sizes) | keys
-        unused = searches[0].unused(keys)
+        unused = search.unused(keys)
     name = _study_name(keys["file"])
-    keys = {key: str(at) if at in files else at for key, at in keys.items() if at is not None}
+    keys = {
+        key: str(at) if isinstance(at, Path) else at for key, at in keys.items() if at is not None
+    }
     sizes = plan_problem(Plan(study=name, folder=Path()), name, keys).sizes
     # Inputs on a mesh are stored along a line, which is no grid for a model to rely on.
-    on_mesh = candidates[0].selection.stored[0].inputs.layout.locations is not None
+    on_mesh = candidate.selection.stored[0].inputs.layout.locations is not None
     usable = replace(sizes, scattered=sizes.scattered or on_mesh)
     models = [model for model in MODELS if _can_learn(model, usable)]
     study = _training(models, sizes, training) | {"problems": {name: keys}}
@@ -90,6 +83,22 @@ def inspect(paths: list[Path], entries: Iterable[str] = ()) -> str:
     return "".join(f"# {line}\n" for line in lines) + yaml.dump(
         config, Dumper=_Dumper, sort_keys=False, width=1000
     )
+
+
+def _settled(paths: list[Path], given: Keys, opener: Opener) -> tuple[Search, Candidate, list[str]]:
+    """The one reading of the files, and a line on what each holds. Raises the question, if any."""
+    orders = file_keys([path.absolute() for path in paths], opener)
+    orders = orders[-1:] if "file" in given else orders
+    searches = [Search(_tidied(files | given), opener) for files in orders]
+    files = [path for path in searches[0].given.values() if isinstance(path, Path)]
+    listings = [f"{path.name} holds {opener(path).listing()}." for path in files]
+    candidates = [candidate for search in searches for candidate in search.candidates()]
+    if len(searches) > 1:
+        doubt = "The files' names say that the output was given before the input."
+        raise WidthlabError(_question([*listings, doubt], candidates, with_files=True))
+    if candidates[0].doubts:
+        raise WidthlabError(_question(listings, candidates))
+    return searches[0], candidates[0], listings
 
 
 class _Dumper(yaml.SafeDumper):

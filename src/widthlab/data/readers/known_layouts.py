@@ -11,8 +11,8 @@ Keys = dict[str, Any]
 
 _COMPRESSIBLE = ("density", "pressure", "Vx", "Vy", "Vz")
 NO_STEPPING = (
-    "It holds trajectories. widthlab does not yet step in time, so choose the states to predict "
-    "from the first."
+    "As trajectories, it can so far be learnt only from the first state: widthlab does not yet "
+    "step in time."
 )
 
 
@@ -26,7 +26,8 @@ def known_layout(inputs: Catalogue, outputs: Catalogue) -> tuple[list[Keys], lis
         only = {side: next(iter(file)) for side, file in sides.items()}
         doubt = f"The table's first {next(iter(lines.values()))} may be a grid, or values."
         return [only | apart, only | whole], [doubt]
-    return _pdebench(inputs) or _the_well(inputs) or ([], []) if inputs is outputs else ([], [])
+    specified = inputs is outputs and (_pdebench(inputs) or _the_well(inputs))
+    return specified or ([], [])
 
 
 def _open_line(file: Catalogue) -> str | None:

@@ -19,18 +19,23 @@ def table(path: Path) -> dict[str, Stored]:
     """The numbers as one array, or as one for each run of columns such as u0, u1, ..."""
     read = read_table(path)
     header, labels, values = read.header, read.labels, read.values
-    while values.shape[1] > 1 and _is_index(values[:, 0], header[0] if header else None):
+    while _starts_with_index(values, header):
         labels = [f"{number:.0f}" for number in values[:, 0]]
         header, values = header[1:], values[:, 1:]
     array = Stored(values.shape, values.__getitem__, ("row", "column"), labels={"row": labels})
     return _named(array, header) if header else _unnamed(array)
 
 
-def _is_index(column: Float[np.ndarray, " row"], name: str | None) -> bool:
-    if (name and COORDINATE.fullmatch(name)) or (column != column.round()).any():
+def _starts_with_index(values: Float[np.ndarray, "row column"], header: list[str]) -> bool:
+    first = values[:, 0]
+    if values.shape[1] < 2 or (first != first.round()).any():
         return False
-    counts = column.min() in (0, 1) and (np.diff(np.sort(column)) == 1).all() and len(column) > 2
-    return bool(counts or (name is not None and INDEX.fullmatch(name)))
+    if header and INDEX.fullmatch(header[0]):
+        return True
+    # A named parameter or a grid may count up too.
+    if header and (COORDINATE.fullmatch(header[0]) or len(header) <= FEWEST_POINTS):
+        return False
+    return bool(len(first) > 2 and first.min() in (0, 1) and (np.diff(np.sort(first)) == 1).all())
 
 
 def _named(array: Stored, header: list[str]) -> dict[str, Stored]:
