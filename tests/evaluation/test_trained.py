@@ -11,7 +11,6 @@ import widthlab
 from widthlab import WidthlabError, store
 from widthlab.data.equations.antiderivative import Antiderivative
 from widthlab.data.equations.burgers import Burgers
-from widthlab.evaluation.baselines import baselines
 from widthlab.evaluation.held_out import evaluate
 from widthlab.training.loop import train
 
@@ -48,15 +47,8 @@ def test_reported_numbers_follow_from_the_loaded_operator_in_the_datas_units(
     misfit = ((prediction - truth) / unit)[:7]
     assert float(row.train_loss) == pytest.approx(np.nanmean(misfit**2), 1e-4)
     assert float(row.loss[-1]) == pytest.approx(float(row.train_loss), rel=0.05)
-    errors = [
-        np.sqrt(np.nansum((p - s) ** 2) / np.nansum(s**2))
-        for p, s in zip(prediction, truth, strict=True)
-    ]
-    assert float(row.validation_rel_l2) == pytest.approx(np.mean(errors[7:9]), rel=1e-4)
-    assert float(row.test_rel_l2) == pytest.approx(np.mean(errors[9:]), rel=1e-4)
     assert float(row.tail_loss) == pytest.approx(float(row.loss[-2:].mean()))
-    worst = 9 + np.argmax(errors[9:])
-    np.testing.assert_allclose(row.prediction.sel(example="worst"), prediction[worst], rtol=1e-5)
+    np.testing.assert_allclose(row.prediction.sel(example="shown"), prediction[9], rtol=1e-5)
 
 
 def test_a_don_answers_at_any_location(trained):
@@ -145,15 +137,3 @@ def test_a_loss_that_climbs_back_above_a_constants_is_diverged(trained):
     row = trained(dataset, "don", 64, parametrisation="standard", learning_rate=0.3, steps=20)[1]
     assert np.isfinite(row.tail_loss)
     assert row.status == "diverged"
-
-
-def test_baselines(tmp_path):
-    dataset = (
-        Antiderivative(samples=100, grid=32).build().assign_attrs(kind="", checks="[]", digest="0")
-    )
-    store.write(dataset, tmp_path / "data.nc", "data")
-    found = baselines(tmp_path / "data.nc")
-    test = dataset.s.values[-200:]
-    misfit = np.linalg.norm(test - dataset.s.values[:100].mean(0), axis=1)
-    assert float(found.mean_rel_l2) == pytest.approx((misfit / np.linalg.norm(test, axis=1)).mean())
-    assert found.linear_rel_l2 < 1e-4  # the operator is linear

@@ -16,12 +16,14 @@ from widthlab.training.loop import train
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning:matplotlib")
 
+LEARNS = {"steps": 100, "log_every": 20, "learning_rate": 0.03}
+
 
 def evaluated(folder, dataset, widths=(3,), **keys):
     data, files = folder / "data.nc", [folder / f"{width}.nc" for width in widths]
     store.write(dataset, data, "data")
     for width, file in zip(widths, files, strict=True):
-        run = synthetic.run(width=width, steps=3, log_every=1, **keys)
+        run = synthetic.run(width=width, **{"steps": 3, "log_every": 1} | keys)
         store.write(train(run, data, str(file.with_suffix(".saved")), "cpu", []), file, "run")
     store.write(evaluate(data, files, str(folder / "kept"), ""), folder / "e.nc", "evaluation")
     store.write(baselines(data), folder / "b.nc", "baselines")
@@ -61,8 +63,10 @@ def test_curves_show_the_first_test_function_at_three_widths(tmp_path, widths, s
             lambda s: s[..., 1].T,
             ("x", "y"),
         ),
+        ({"grid": (5, 4, 3), "channels": (1, 2)}, lambda s: s[:, :, 1, 1].T, ("x", "y")),
+        ({"grid": (5, 1, 3), "times": 1}, lambda s: s[0, :, 0].T, ("x", "z")),
     ],
-    ids=["trajectory", "masked plane", "plane in time", "channels on another grid"],
+    ids=["trajectory", "masked plane", "plane in time", "another grid", "volume", "flat volume"],
 )
 def test_fields_are_the_right_way_round_and_share_their_scales(tmp_path, layout, picture, labels):
     dataset = synthetic.noise(**layout)
@@ -76,6 +80,31 @@ def test_fields_are_the_right_way_round_and_share_their_scales(tmp_path, layout,
     assert (panels[-3].get_xlabel(), panels[-3].get_ylabel()) == labels
     assert len({meshes[place].get_clim() for place in (-6, -5, -3, -2)}) == 1
     assert meshes[-4].get_clim() == meshes[-1].get_clim()
+
+
+@pytest.mark.parametrize("times", [0, 2])
+def test_a_volume_is_cut_along_its_three_middle_planes(tmp_path, times):
+    dataset = synthetic.noise((5, 4, 3), times=times)
+    panels = [a for a in drawn(evaluated(tmp_path, dataset)).axes if "data at" in a.get_title()]
+    s = first_test_function(dataset).s.values.reshape(-1, 5, 4, 3)[-1]
+    planes = {"z = 2": s[:, :, 1], "y = 2.33": s[:, 2], "x = 2": s[2]}
+    assert [a.get_xlabel() + a.get_ylabel() for a in panels] == ["xy", "xz", "yz"]
+    for axes, (cut, plane) in zip(panels, planes.items(), strict=True):
+        assert axes.get_title() == f"data at {'t = 3, ' * bool(times)}{cut}"
+        np.testing.assert_array_equal(axes.findobj(QuadMesh)[0].get_array(), plane.T)
+
+
+@pytest.mark.parametrize("grid", [(12,), (5, 4)])
+def test_channels_are_drawn_with_their_names_and_their_own_errors(tmp_path, grid):
+    names = ["pressure", r"$\oops{$"]
+    dataset = synthetic.noise(grid, channels=(1, 2)).assign_coords(output_channel=names)
+    results = evaluated(tmp_path, dataset, (32,), **LEARNS)
+    figure, shown = drawn(results), results.evaluation(results.runs.iloc[0]).sel(example="shown")
+    assert [axes.get_ylabel() for axes in figure.axes if axes.get_ylabel() in names] == names
+    squared = ((shown.s - shown.prediction) ** 2).values.reshape(-1, 2).mean(0)
+    errors = np.sqrt(squared) / dataset.s.values[:7].reshape(-1, 2).std(0)
+    titles = [axes.get_title().split()[-1] for axes in figure.axes if "error" in axes.get_title()]
+    assert titles == [f"{100 * error:.3g}%" for error in errors]
 
 
 def test_each_channel_of_a_masked_curve_gets_its_panels(tmp_path):

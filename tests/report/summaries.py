@@ -72,9 +72,9 @@ def results(*groups, **facts):
     for name in runs.problem.unique():
         equation, samples, constants = PAPER.get(name, ("OwnFile", 100, {"x": 8}))
         problems[name] = {
-            **{"kind": equation, "source": "generated", "constants": json.dumps(constants)},
+            **{"equation": equation, "source": "generated", "constants": json.dumps(constants)},
             **{"training_functions": samples, "validation_functions": 200, "test_functions": 200},
-            **{"mean_rel_l2": 1.0, "linear_rel_l2": 0.9, **facts},
+            **{"mean_scaled_rmse": 1.0, "linear_scaled_rmse": 0.9, **facts},
         }
     summary = runs.drop(columns="loss").to_xarray().drop_vars("run")
     summary["loss"] = xr.DataArray(np.stack(runs.loss), {"step": STEPS}, ("run", "step"))

@@ -143,7 +143,7 @@ def test_the_best_model_has_the_lowest_validation_error_at_any_of_its_own_widths
 
 
 def test_baselines_that_do_as_well_are_named():
-    assert "A linear map" in said(seeds(4, 1e-3, 0.1), linear_rel_l2=0.05)
+    assert "A linear map" in said(seeds(4, 1e-3, 0.1), linear_scaled_rmse=0.05)
     assert "Predicting the mean" in said(seeds(4, 1e-3, 1.2))
 
 

@@ -79,10 +79,8 @@ def test_the_default_settings_count_as_the_papers(tmp_path):
         few = {"samples": 4, "validation_samples": 0, "test_samples": 1}
         store.write(make_data(problem, settings | few), tmp_path / name, "data")
         found = {key: value.item() for key, value in baselines(tmp_path / name).items()}
-        facts[name.split("-")[0]] = pd.Series(
-            found
-            | {"training_functions": job.context["sizes"]["samples"], "equation": found["kind"]}
-        )
+        found["training_functions"] = job.context["sizes"]["samples"]
+        facts[name.split("-")[0]] = pd.Series(found)
     runs = [job.settings for job in jobs["train"].values()]
     runs = [pd.Series(run | {"training": Run(**run).acting}) for run in runs]
     assert [departures(run, facts[run.problem]) for run in runs] == [[]] * 90
@@ -173,5 +171,5 @@ def test_the_variant_with_the_papers_settings_is_judged():
     assert (found.Verdict, found.Runs) == (NO, "m = 10, 50; seeds 0, 1, 2; variant as_written.")
 
 
-def test_a_problem_is_known_by_its_kind_and_an_absent_one_is_not_run():
-    assert row(LOWER, seeds(10, 1e-2), seeds(50, 1e-3), kind="OwnFile").Verdict == NOT_RUN
+def test_a_problem_is_known_by_its_equation_and_an_absent_one_is_not_run():
+    assert row(LOWER, seeds(10, 1e-2), seeds(50, 1e-3), equation="OwnFile").Verdict == NOT_RUN

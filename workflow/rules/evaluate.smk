@@ -47,6 +47,8 @@ rule summary:
     output:
         summary=RESULTS / "summary.nc",
         table=RESULTS / "summary.csv",
+        errors=RESULTS / "errors.csv",
+        answer=RESULTS / "answer.csv",
     log:
         RESULTS / "logs/summary.log",
     localrule: True

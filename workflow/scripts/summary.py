@@ -1,8 +1,5 @@
-from widthlab import store
 from widthlab.engine.running import current_job
-from widthlab.studies.width.analysis.summary import summarise, table
+from widthlab.studies.width.analysis.write import write_tables
 
 with current_job() as job:
-    summary = summarise(job.outputs[0].parent, **job.settings)
-    store.write_csv(table(summary), job.outputs[1])
-    job.save(summary, "summary")
+    job.save(write_tables(job.outputs[0].parent, **job.settings), "summary")

@@ -1,17 +1,19 @@
 """What a problem's held-out error is without a neural network."""
 
 import json
+from dataclasses import replace
+from functools import partial
+from math import ceil
 from numbers import Real
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
+from scipy.spatial import KDTree
 
 from widthlab import store
-from widthlab.data.domain import Domain
 from widthlab.data.functions import Functions, Scaling
-from widthlab.data.layout import split
-from widthlab.evaluation.errors import Outputs, mean_error
+from widthlab.evaluation.errors import Outputs, Predictor, Truth
 
 _RIDGES = 10.0 ** np.arange(-12, 1)  # as shares of the inputs' largest variance
 _RIDGE_WITHOUT_VALIDATION = 1e-6
@@ -21,24 +23,22 @@ _MAX_FITTED = 2048  # functions or input values, whichever is fewer: the fit is 
 def baselines(data: Path) -> xr.Dataset:
     """The test errors of the mean training output and of linear least squares on all its points."""
     dataset = store.read(data, "data")
-    domain = Domain.of(dataset)
-    training, validation, test = (
-        Functions.of(split(dataset, name), domain) for name in ("training", "validation", "test")
-    )
-    observed = np.isfinite(training.outputs)
-    # Scattered outputs share no grid: their mean is a constant, and they get no linear fit.
-    over = 0 if domain.scattered is None else (0, 2)
-    total = training.outputs.sum(over, np.float64, keepdims=True, where=observed)
-    mean = total / np.maximum(observed.sum(over, keepdims=True), 1)
-    linear = _linear_error(training, validation, test, mean) if domain.scattered is None else np.nan
+    truth = Truth(dataset)
+    standard = replace(truth.training, outputs=truth.scaling.apply(truth.training.outputs))
+    training = _on_shared_nodes(standard)
+    if training:
+        mean = training.mean_output()
+        found = truth.errors(lambda asked: _placed(mean, asked, truth), "test").overall("mean_")
+        found |= truth.errors(_least_squares(training, truth), "test").overall("linear_")
+    else:
+        found = truth.errors(lambda _: truth.scaling.mean[:, None], "test").overall("mean_")
+        found |= dict.fromkeys(("linear_rel_l2", "linear_scaled_rmse"), np.nan)
     return xr.Dataset(
         {
-            "mean_rel_l2": mean_error(mean, test.outputs),
-            "linear_rel_l2": linear,
-            "training_functions": len(training.inputs),
-            "validation_functions": len(validation.inputs),
-            "test_functions": len(test.inputs),
-            **{name: dataset.attrs[name] for name in ("kind", "source", "checks", "digest")},
+            **found,
+            **{f"{name}_functions": part.sizes["sample"] for name, part in truth.parts.items()},
+            **{name: dataset.attrs[name] for name in ("source", "checks", "digest")},
+            "equation": dataset.attrs["kind"],
             "constants": _constants(dataset),
         }
     )
@@ -51,29 +51,52 @@ def _constants(dataset: xr.Dataset) -> str:
     return json.dumps({k: float(v) for k, v in given.items() if k in kept and isinstance(v, Real)})
 
 
-def _linear_error(
-    training: Functions, validation: Functions, test: Functions, mean: Outputs
-) -> float:
+def _on_shared_nodes(functions: Functions) -> Functions | None:
+    """With a column for each node, if the functions share theirs in whatever order."""
+    if functions.points is None:
+        return functions
+    count, channels, values = functions.outputs.shape
+    nodes = functions.domain.output_shape[1]
+    if nodes > values:
+        return None
+    observed = np.isfinite(functions.outputs)
+    dense = np.full((count, channels * nodes), np.nan, functions.outputs.dtype)
+    dense[observed.nonzero()[0], functions.points[observed]] = functions.outputs[observed]
+    return replace(functions, outputs=dense.reshape(count, channels, nodes), points=None)
+
+
+def _placed(standard: Outputs, asked: Functions, truth: Truth) -> Outputs:
+    """In the data's units, and from the training nodes to the nearest ones that were asked for."""
+    nodes, wanted = truth.training.domain, asked.domain
+    if wanted.scattered is not None and not wanted.same_nodes(nodes):
+        standard = standard[..., KDTree(nodes.scattered).query(wanted.scattered)[1]]
+    if asked.points is not None:
+        standard = np.take_along_axis(standard, asked.points[:, :1], axis=2)
+    return truth.scaling.undo(standard)
+
+
+def _least_squares(training: Functions, truth: Truth) -> Predictor:
     """Ridge regression, with its strength chosen on the validation functions."""
     scaling = Scaling.of(training.inputs, normalise=True)
 
     def features(functions: Functions) -> np.ndarray:
-        return scaling.apply(functions.inputs).reshape(len(functions.inputs), -1).astype(np.float64)
+        return scaling.apply(functions.inputs).reshape(len(functions.inputs), -1)
 
-    inputs = features(training)
-    centre = inputs.mean(0)
-    rows = slice(None if inputs.shape[1] <= _MAX_FITTED else _MAX_FITTED)
+    inputs, mean = features(training), training.mean_output()
+    centre = inputs.mean(0, np.float64)
+    rows = slice(None, None, ceil(len(inputs) / _MAX_FITTED) if len(centre) > _MAX_FITTED else 1)
     left, singular, right = np.linalg.svd(inputs[rows] - centre, full_matrices=False)
-    outputs = training.outputs[rows]
-    outputs = np.where(np.isnan(outputs), 0, outputs - mean.astype(np.float32))
+    outputs = np.nan_to_num(training.outputs[rows] - mean.astype(np.float32), copy=False)
     projected = left.T.astype(np.float32) @ outputs.reshape(len(outputs), -1)
 
-    def error(functions: Functions, ridge: float) -> float:
+    def predict(ridge: float, asked: Functions) -> Outputs:
         gain = singular / (singular**2 + ridge * singular[0] ** 2 + np.finfo(float).tiny)
-        fitted = ((features(functions) - centre) @ right.T * gain) @ projected
-        return mean_error(mean + fitted.reshape(functions.outputs.shape), functions.outputs)
+        fitted = ((features(asked) - centre) @ right.T * gain) @ projected
+        return _placed(mean + fitted.reshape(-1, *mean.shape[1:]), asked, truth)
 
-    ridge = _RIDGE_WITHOUT_VALIDATION
-    if len(validation.inputs):
-        ridge = min(_RIDGES, key=lambda ridge: error(validation, ridge))
-    return error(test, ridge)
+    def error(predictor: Predictor) -> float:
+        return truth.errors(predictor, "validation").overall()["scaled_rmse"]
+
+    if not truth.parts["validation"].sizes["sample"]:
+        return partial(predict, _RIDGE_WITHOUT_VALIDATION)
+    return min((partial(predict, ridge) for ridge in _RIDGES), key=error)

@@ -30,8 +30,7 @@ class Results:
         runs["training"] = runs.training.map(json.loads)
         runs["learning_rate"] = [training["learning_rate"] for training in runs.training]
         runs["ok"] = runs.status == "ok"
-        runs.loc[~runs.ok, [*MEASURES, "min_loss"]] = np.nan
-        problems = problems.rename(columns={"kind": "equation"})
+        runs.loc[~runs.ok, [*MEASURES, "min_loss", "test_rel_l2"]] = np.nan
         return cls(summary, runs, problems, folder)
 
     @classmethod
@@ -81,11 +80,10 @@ class Results:
         logged = self.summary[name].to_pandas().loc[runs.index]
         return logged.T.dropna(how="all")
 
-    def example(self, run: pd.Series, name: str) -> xr.Dataset:
-        """A run's "shown", "typical" or "worst" test function, with its prediction."""
+    def evaluation(self, run: pd.Series) -> xr.Dataset:
+        """A run's test errors by channel and time, and the predictions that figures show."""
         with store.opened(self.folder / run.evaluation, "evaluation") as stored:
-            row = list(stored.file.values).index(run.file)
-            return stored.isel(run=row).sel(example=name, drop=True).load()
+            return stored.isel(run=list(stored.file.values).index(run.file)).load()
 
     def title(self, problem: str) -> str:
         """The paper's name for a problem, where that is unambiguous; else the user's."""

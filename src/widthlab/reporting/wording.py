@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import pandas as pd
 
-from widthlab.models import MODELS
+from widthlab.models import model_class
 
 Format = Callable[[float], str]
 EQUATION_TITLES = {
@@ -38,7 +38,7 @@ def percent(fraction: float) -> str:
     return plain(100 * fraction) + "%" * bool(np.isfinite(fraction))
 
 
-LOSS, VALIDATION, TEST = "tail_loss", "validation_rel_l2", "test_rel_l2"
+LOSS, VALIDATION, TEST = "tail_loss", "validation_scaled_rmse", "test_scaled_rmse"
 MEASURES: dict[str, tuple[str, Format]] = {
     LOSS: ("training loss", scientific),
     VALIDATION: ("validation error", percent),
@@ -67,7 +67,7 @@ def listed(values: Iterable[object]) -> str:
 
 
 def model_title(model: str) -> str:
-    return model.upper() if model in MODELS else model
+    return model_class(model).title or model
 
 
 def mishaps(runs: pd.DataFrame) -> str:

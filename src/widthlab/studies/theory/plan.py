@@ -42,7 +42,7 @@ def plan_theory_study(plan: Plan, entry: dict[str, Any], hardware: Hardware) -> 
         code=("widthlab.studies.theory.report",),
         settings=settings,
         inputs={"measured": files[0], "tables": sources, "figures": pictures, "data": links},
-        identity=[settings, templates_digest()],
+        identity=[settings, templates_digest(Path(__file__).parent)],
     )
     plan.publish("theory_report", "theory_report", report, "report.html")
 

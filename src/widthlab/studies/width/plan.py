@@ -57,7 +57,7 @@ def plan_width_study(plan: Plan, entry: dict[str, Any], hardware: Hardware) -> N
         return path.relative_to(plan.folder).as_posix()
 
     summary = Job(
-        code=("widthlab.studies.width.analysis.summary",),
+        code=("widthlab.studies.width.analysis.write",),
         settings={
             "study": plan.study,
             "evaluations": {
@@ -71,7 +71,8 @@ def plan_width_study(plan: Plan, entry: dict[str, Any], hardware: Hardware) -> N
             "baselines": list(baselines.values()),
         },
     )
-    plan.publish("summary", "summary", summary, "summary.nc", "summary.csv")
+    tables = "summary.csv", "errors.csv", "answer.csv"
+    plan.publish("summary", "summary", summary, "summary.nc", *tables)
     plan_figures(plan, study, problems)
 
 

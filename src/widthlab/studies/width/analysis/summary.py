@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from widthlab import store
+from widthlab.evaluation.errors import ERRORS
 
 RUN = ["variant", "model", "problem", "width", "seed"]
 COLUMNS = [
@@ -37,10 +38,14 @@ def summarise(
 
     Each of `failed` is a run without a result: the keys of RUN, its `training` and its `log`.
     """
-    parts = list(_evaluated(folder, evaluations))
+    parts = []
+    for variant, stored, file in _opened(folder, evaluations):
+        part = stored.drop_dims(set(stored.dims) - _PER_RUN).load()
+        labels = {"variant": variant, "evaluation": file, "log": ""}
+        parts.append(part.assign({k: ("run", [v] * part.sizes["run"]) for k, v in labels.items()}))
     if failed:
         rows = pd.DataFrame([_NO_RESULT | run for run in failed])
-        rows["training"] = [t if isinstance(t, str) else json.dumps(t) for t in rows.training]
+        rows["training"] = rows.training.map(json.dumps)
         parts.append(xr.Dataset({name: ("run", rows[name].tolist()) for name in rows}))
     runs = xr.concat(
         parts, "run", data_vars="all", coords="minimal", join="outer", combine_attrs="drop"
@@ -60,15 +65,26 @@ def table(summary: xr.Dataset) -> pd.DataFrame:
     """summary.csv: the columns of single values, one row per run."""
     runs = summary.drop_dims(set(summary.dims) - {"run"}).to_dataframe()
     used = pd.DataFrame(list(runs.training.map(json.loads)), columns=_FROM_TRAINING)
-    return (
-        runs.join(used).reindex(columns=COLUMNS).astype({"parameters": "Int64", "steps": "Int64"})
-    )
+    return runs.join(used)[COLUMNS].astype({"parameters": "Int64", "steps": "Int64"})
 
 
-def _evaluated(folder: Path, evaluations: dict[str, list[str]]) -> Iterator[xr.Dataset]:
+def errors_table(folder: Path, evaluations: dict[str, list[str]]) -> pd.DataFrame:
+    """errors.csv: test errors by run, channel and time."""
+    columns, parts = [*RUN, "channel", "t", *ERRORS], []
+    for variant, stored, _ in _opened(folder, evaluations):
+        times = stored.t.values if "t" in stored else [nan]
+        errors = stored[[*RUN[1:], *ERRORS]].assign_coords(time=times)
+        rows = errors.to_dataframe(["run", "channel", "time"]).reset_index()
+        parts.append(rows.assign(variant=variant, t=rows.time)[columns])
+    rows = pd.concat(parts) if parts else pd.DataFrame(columns=columns)
+    # A file names its own channels, and a spreadsheet would run a name that starts like this.
+    return rows.assign(channel=rows.channel.str.replace(r"^(?=\s*[-+=@])", "'", regex=True))
+
+
+def _opened(
+    folder: Path, evaluations: dict[str, list[str]]
+) -> Iterator[tuple[str, xr.Dataset, str]]:
     for variant, files in evaluations.items():
         for file in files:
             with store.opened(folder / file, "evaluation") as stored:
-                part = stored.drop_dims(set(stored.dims) - _PER_RUN).load()
-            labels = {"variant": variant, "evaluation": file, "log": ""}
-            yield part.assign({k: ("run", [v] * part.sizes["run"]) for k, v in labels.items()})
+                yield variant, stored, file

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 from widthlab.engine.jobs import Job, Plan
@@ -42,7 +43,7 @@ def plan_figures(plan: Plan, study: Study, problems: list[PlannedProblem]) -> No
         code=("widthlab.studies.width.report.write",),
         settings=settings,
         inputs=inputs | {"figures": [*(plan.folder / file for file in files[::2]), stamp]},
-        identity=[settings, templates_digest()],
+        identity=[settings, templates_digest(Path(__file__).parents[1])],
     )
     plan.publish("report", "report", report, "report.html", *["claims.md"] * claims)
 

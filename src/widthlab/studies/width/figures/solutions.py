@@ -70,7 +70,7 @@ def typical_and_worst(results: Results) -> Figure:
 
 def _views(results: Results, run: pd.Series, example: str, name: str) -> tuple[list[View], str]:
     """What is drawn of one example, and a note on what is left out."""
-    stored = results.example(run, example)
+    stored = results.evaluation(run).sel(example=example, drop=True)
     predicted = stored.prediction.where(np.isfinite(stored.prediction) & stored.s.notnull())
     values = xr.Dataset({"s": stored.s, "prediction": predicted}).astype(float)
     values["difference"] = values.s - values.prediction
@@ -88,7 +88,8 @@ def _views(results: Results, run: pd.Series, example: str, name: str) -> tuple[l
         note += f", {_MAX_CHANNELS} of {len(names)} channels"
     colour, views = width_colours(results.widths)[run.width], []
     for (channel, label), cut in product(enumerate(names[:_MAX_CHANNELS]), cuts):
-        outcome = f"error {percent(float(stored.example_rel_l2))}" if run.ok else run.status
+        error = float(stored.example_scaled_rmse[channel])
+        outcome = f"error {percent(error)}" if run.ok else run.status
         part = values.isel(cut | {"output_channel": channel}, missing_dims="ignore")
         views.append(
             View(

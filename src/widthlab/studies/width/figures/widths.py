@@ -26,7 +26,7 @@ from widthlab.studies.width.analysis.series import at_best_rates, rate_sweeps, w
 
 _ROWS = LOSS, TEST
 _COSTS = {"width": "width $m$", "parameters": "parameters", "seconds": "seconds of training"}
-_BASELINES = {"mean_rel_l2": ("mean predictor", ":"), "linear_rel_l2": ("least squares", "-.")}
+_BASELINES = {"mean": ("mean predictor", ":"), "linear": ("least squares", "-.")}
 _OKABE_ITO = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 _SHAPES = [("o", "-"), ("s", "--"), ("^", ":"), ("D", "-.")]
 _FAR = 30  # a baseline this many times below every run would squash them, and is only named
@@ -89,8 +89,8 @@ def rates(results: Results) -> Figure:
 
 def _baselines(panels: list[Axes], results: Results) -> list[Artist]:
     keys: list[Artist] = []
-    for column, (name, line) in _BASELINES.items():
-        if np.isfinite(error := results.problem[column]):
+    for prefix, (name, line) in _BASELINES.items():
+        if np.isfinite(error := results.problem[f"{prefix}_scaled_rmse"]):
             drawn = not 0 <= _FAR * error < results.runs[TEST].min() < np.inf
             style: dict[str, Any] = {"color": "0.45", "linewidth": 1, "linestyle": line}
             for axes in panels if drawn else []:

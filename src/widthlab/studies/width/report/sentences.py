@@ -158,8 +158,8 @@ def _beaten(answer: Answer) -> list[Sentence]:
     """The simplest baseline that does as well as the width that is shown, if one does."""
     shown, problem = answer.shown, answer.cell.problem
     for name, error in (
-        ("Predicting the mean training output", problem.mean_rel_l2),
-        ("A linear map, fitted by least squares to all output points,", problem.linear_rel_l2),
+        ("Predicting the mean training output", problem.mean_scaled_rmse),
+        ("A linear map, fitted by least squares to all output points,", problem.linear_scaled_rmse),
     ):
         if error <= shown[TEST].median():
             own = at_width(shown, TEST, percent)

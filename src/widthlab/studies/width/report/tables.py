@@ -34,6 +34,14 @@ def measurements(results: Results) -> pd.DataFrame:
     )
 
 
+def channels(results: Results, run: pd.Series) -> pd.DataFrame:
+    """One run's test errors."""
+    stored = results.evaluation(run)
+    titles = {"scaled_rmse": "Test error", "rel_l2": "Relative L2", "vrmse": "VRMSE"}
+    errors = {title: map(percent, stored[f"channel_{n}"].values) for n, title in titles.items()}
+    return pd.DataFrame({"Channel": stored.channel.values, **errors})
+
+
 def not_ok(results: Results) -> pd.DataFrame:
     return pd.DataFrame(
         _names(results, run)
@@ -72,8 +80,8 @@ def data(results: Results) -> pd.DataFrame:
             "Sizes and constants": listed(
                 f"{key} {value:g}" for key, value in json.loads(problem.constants).items()
             ),
-            "Mean predictor": percent(problem.mean_rel_l2),
-            "Least squares": percent(problem.linear_rel_l2),
+            "Mean predictor": percent(problem.mean_scaled_rmse),
+            "Least squares": percent(problem.linear_scaled_rmse),
             "Hash": problem.digest,
         }
         for name, problem in results.problems.iterrows()

@@ -1,6 +1,7 @@
 """A width study's report.html, and its table of the paper's claims."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +63,7 @@ def write_report(
         confidence=f"{CONFIDENCE:.0%}",
         problems={results.title(problem): by_model for problem, by_model in found.items()},
         sentences=sentences,
+        channels=partial(tables.channels, results),
         overview=sentences.overview(every),
         stored=_stored(folder, figures, runs.variant.iloc[0]),
         captions=captions,
