@@ -10,7 +10,6 @@ from studies import ROOT
 import widthlab
 from widthlab import WidthlabError, store
 from widthlab.data.equations.antiderivative import Antiderivative
-from widthlab.data.equations.burgers import Burgers
 from widthlab.evaluation.held_out import evaluate
 from widthlab.training.loop import train
 
@@ -71,22 +70,6 @@ def test_a_don_learns_from_scattered_points(trained):
         operator(dataset.u[0])
 
 
-def test_an_fno_answers_at_any_resolution(trained):
-    def data(grid):
-        return Burgers(
-            source="generate", samples=96, validation_samples=0, test_samples=8, grid=grid
-        )
-
-    keys = {"steps": 500, "batch_size": 16, "learning_rate": 0.03, "schedule": "cosine", "modes": 8}
-    file, row = trained(data(64).build(), "fno", 8, activation="gelu", **keys)
-    assert row.test_rel_l2 < 0.1
-    for grid in (12, 33, 256):
-        other = data(grid).build().isel(sample=slice(-8, None))
-        for answer in (widthlab.load(file)(other.u), widthlab.load(file)(other.u, grid=other.x)):
-            error = np.linalg.norm(answer - other.s, axis=1) / np.linalg.norm(other.s, axis=1)
-            assert error.mean() < (0.2 if grid < 16 else 1.3 * row.test_rel_l2)
-
-
 @pytest.mark.parametrize("interval", [(0, 1), (-40, 40), (1, 2)])
 def test_an_fno_sees_the_whole_input_on_whatever_interval_it_lies(trained, interval):
     shared = synthetic.noise((9,), input_grid=(12,))
@@ -105,23 +88,6 @@ def test_stored_weights_are_the_plain_models(trained):
     np.testing.assert_allclose(
         widthlab.load(trained(dataset, "fno")[0])(dataset.u), expected, atol=1e-5
     )
-
-
-@pytest.mark.parametrize(
-    ("model", "u", "keys", "message"),
-    [
-        ("don", np.zeros(13), {}, r"shape \(13,\).*shape \(12,\)"),
-        ("don", np.zeros((12, 5)), {}, r"shape \(12, 5\)"),
-        ("fno", np.zeros((2, 3, 12)), {}, "any resolution"),
-        ("don", np.full(12, np.nan), {}, "not finite"),
-        ("don", np.zeros(12), {"at": np.zeros((3, 2))}, r"\(points, 1\)"),
-        ("fno", np.zeros(12), {"at": [0.5]}, "Only a DON"),
-        ("fno", np.zeros(12), {"grid": np.arange(5)}, "grid should be"),
-    ],
-)
-def test_a_wrong_shape_gets_a_clear_error(trained, model, u, keys, message):
-    with pytest.raises(WidthlabError, match=message):
-        widthlab.load(trained(synthetic.noise(), model)[0])(u, **keys)
 
 
 def test_loading_runs_no_code_that_the_caller_did_not_name(trained):

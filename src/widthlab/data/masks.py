@@ -39,6 +39,13 @@ class InputMasks:
         filled = np.where(known, inputs, np.array(self.means, inputs.dtype))
         return np.concatenate([filled, *masks], axis=-1)
 
+    def undo(self, inputs: Inputs) -> Inputs:
+        """The channels as they were given, with NaN in their gaps."""
+        given = inputs[..., : len(self.means)].copy()
+        for mask, channels in enumerate(self.channels, len(self.means)):
+            given[..., channels] = np.where(inputs[..., [mask]] < 0.5, np.nan, given[..., channels])
+        return given
+
     def added_to(self, attrs: Mapping[str, Any]) -> dict[str, str]:
         """The masks join the stored layouts, which every run keeps for its loaded operator."""
         if ATTRIBUTE not in attrs:

@@ -54,9 +54,9 @@ def evaluate(data: Path, runs: list[Path], kept: str, version: str) -> xr.Datase
 
 
 def _evaluate(stored: xr.Dataset, truth: Truth) -> xr.Dataset:
-    from widthlab.evaluation.trained import TrainedOperator  # rows that were kept need no torch
+    from widthlab.evaluation.trained import TrainedNetwork  # rows that were kept need no torch
 
-    operator = TrainedOperator(stored)
+    operator = TrainedNetwork(stored)
 
     def predict(functions: Functions) -> Outputs:
         return operator.predict(functions.inputs, functions.domain, functions.points)

@@ -1,0 +1,144 @@
+"""A trained network on grids that it was not built for, where that costs little accuracy."""
+
+import numpy as np
+import xarray as xr
+from jaxtyping import Bool
+
+from widthlab.data.domain import Domain
+from widthlab.data.functions import Values
+from widthlab.data.masks import InputMasks
+from widthlab.data.stored_layout import SPACE
+from widthlab.errors import WidthlabError
+from widthlab.evaluation.interpolation import (
+    Axes,
+    continued,
+    interpolated,
+    interpolated_inputs,
+    same_points,
+)
+from widthlab.evaluation.trained import TrainedNetwork
+
+TOLERANCE = 0.5
+"""The error that a grid may add, as a share of the run's own: √(1 + 0.5²) leaves room to 1.25."""
+_FEW_VALUES = 4
+
+
+class OnAnyGrid:
+    """Takes inputs with NaN in their gaps. All axes ascend."""
+
+    def __init__(self, stored: xr.Dataset, overfit: float) -> None:
+        """`overfit` is how many times the error on new functions exceeds the training error."""
+        self.network, self.masks = TrainedNetwork(stored), InputMasks.from_attrs(stored.attrs)
+        self.domain = self.network.domain
+        self.channels = len(self.masks.means) if self.masks else self.domain.input_channels
+        self._error = overfit * np.sqrt(stored.attrs["train_loss"])
+        self._examples = None
+        self._discrete = [False] * self.channels
+        if "example_inputs" in stored:
+            examples = np.moveaxis(stored["example_inputs"].values, 1, -1)
+            self._examples = np.moveaxis(
+                self.masks.undo(examples) if self.masks else examples, -1, 1
+            )
+            self._discrete = [
+                len(np.unique(c)) <= _FEW_VALUES for c in self._examples.swapaxes(0, 1)
+            ]
+
+    def predict(self, inputs: Values, axes: Axes, domain: Domain, targets: Axes | None) -> Values:
+        """Outputs on the grid `targets`, or at the locations of `domain`, from inputs on `axes`."""
+        outputs, outside_gaps = self._predictions(inputs, axes, domain)
+        if not targets or same_points(targets, domain.output_axes):
+            return outputs
+        outputs, known = self._on(targets, outputs), self._known(inputs, targets)
+        return outputs if known.all() else np.where(known, self._on(targets, outside_gaps), outputs)
+
+    def require_fit(self, inputs: Values, axes: Axes, domain: Domain, targets: Axes | None) -> None:
+        """Refuse input `axes` and output `targets` on which the error would grow by much."""
+        trained = self.domain.input_axes
+        self._require_cover(axes)
+        if self._examples is not None:
+            inputs = self._moved(self._examples, trained, axes)
+            exact = self._predictions(self._examples, trained, domain)[1]
+        elif all(
+            np.diff(a).max() <= 1.001 * np.diff(t).min() for a, t in zip(axes, trained, strict=True)
+        ):
+            exact = self._predictions(inputs := inputs[:16], axes, domain)[1]
+        else:
+            raise WidthlabError(
+                "This run keeps no inputs by which to judge a grid that is anywhere coarser than "
+                "its own. Use a finer grid, or train it again."
+            )
+        misfit, fine = self._predictions(inputs, axes, domain)[1] - exact, 0.0
+        if targets:
+            known = self._known(inputs, targets)
+            misfit = known * self._on(targets, misfit)
+            # Splines of two degrees part by about half of what either misses.
+            fine = 2 * self._size(known * (self._on(targets, exact) - self._on(targets, exact, 5)))
+        coarse = self._size(misfit)
+        added = np.hypot(coarse, fine) / self._error
+        if not added <= TOLERANCE:
+            cause = (
+                "is too coarse or too uneven for these inputs. Use more points, evenly spread"
+                if coarse >= fine
+                else "asks for more detail than the training grid holds. Train on a finer grid"
+            )
+            raise WidthlabError(
+                f"The grid of {_sizes(axes)} points {cause}, or use the training grid of "
+                f"{_sizes(trained)}: this one would add an error of {added:.0%} of the run's own."
+            )
+
+    def _require_cover(self, axes: Axes) -> None:
+        for name, given, trained in zip(SPACE, axes, self.domain.input_axes, strict=False):
+            steps = np.diff(trained)[[0, -1]]
+            missing = np.array([given[0] - trained[0], trained[-1] - given[-1]])
+            slack = np.maximum(steps, np.median(np.diff(given))) / 2
+            fits = (missing <= 1.001 * slack).all() and (-missing <= 1.001 * steps).all()
+            if (period := self.domain.period) and name == "x":
+                gap = period - np.ptp(given)
+                fits = -1e-6 * period <= gap <= 1.001 * max(*steps, np.diff(given).max())
+            if np.diff(given).max() > max(np.ptp(trained) / 3, 2 * np.diff(trained).max()):
+                raise WidthlabError(
+                    f"The grid is too coarse or too uneven: it skips over a third of {name}."
+                )
+            if not fits:
+                raise WidthlabError(
+                    f"The grid should cover the training domain and no more: {name} runs from "
+                    f"{given[0]:.4g} to {given[-1]:.4g}, and in training from {trained[0]:.4g} to "
+                    f"{trained[-1]:.4g}."
+                )
+
+    def _predictions(self, inputs: Values, axes: Axes, domain: Domain) -> tuple[Values, Values]:
+        """As the network gives them, and without what it says in gaps, which may be untrained."""
+        inputs = self._moved(inputs, axes, domain.input_axes)
+        filled = inputs
+        if self.masks:
+            filled = np.moveaxis(self.masks.apply(np.moveaxis(inputs, 1, -1)), -1, 1)
+        outputs = self.network.predict(np.ascontiguousarray(filled), domain)
+        outputs = outputs.reshape(-1, *domain.output_shape)
+        if (known := self._known(inputs, domain.output_axes)).all():
+            return outputs, outputs
+        return outputs, continued(np.where(known, outputs, np.nan), len(axes))
+
+    def _known(self, inputs: Values, targets: Axes) -> Bool[np.ndarray, "..."]:
+        """Which outputs on `targets` lie outside the inputs' gaps."""
+        if inputs.shape[2:] != tuple(map(len, targets)):
+            return np.ones(1, bool)
+        known = np.isfinite(inputs).any(axis=1, keepdims=True)
+        return known if self.domain.times is None else known[:, None]
+
+    def _on(self, targets: Axes, outputs: Values, degree: int = 3) -> Values:
+        return interpolated(outputs, self.domain.output_axes, targets, self.domain.period, degree)
+
+    def _moved(self, inputs: Values, sources: Axes, targets: Axes) -> Values:
+        if same_points(sources, targets):
+            return inputs
+        return interpolated_inputs(inputs, sources, targets, self.domain.period, self._discrete)
+
+    def _size(self, misfit: Values) -> float:
+        """In the measure of the training loss, which standardises several channels."""
+        squares = np.mean(misfit.reshape(*misfit.shape[:2], -1) ** 2, axis=(0, 2))
+        std = self.network.output_scaling.std
+        return float(np.sqrt(np.mean(squares / std**2 if len(std) > 1 else squares)))
+
+
+def _sizes(axes: Axes) -> str:
+    return " × ".join(str(len(axis)) for axis in axes)
