@@ -1,8 +1,9 @@
-"""The inner products of two towers' last layers, as one node of autograd's graph.
+"""Two towers and the inner products of their results, as one node of autograd's graph.
 
-Both layers are linear, so both act on whichever side has fewer rows.
+Both last layers are linear, so both act on whichever side has fewer rows.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -11,32 +12,40 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn.functional import pad
 
+from widthlab.kernels import tower
+from widthlab.kernels.activations import ACTIVATIONS, Activation
 from widthlab.kernels.products import Affine, product
+from widthlab.kernels.tower import Columns
 
-Picks = Int[Tensor, " pair"] | None
-"""The row of each pair, unless the rows are the pairs."""
+Picks = Int[Tensor, " pair"] | int | None
+"""The row of each pair; or how many pairs in turn have each row; None if the rows are the pairs."""
+_MOST_ONE_HOT = 2**22
 
 
 class Side(NamedTuple):
-    features: Float[Tensor, "row width"]
-    last: Affine
+    inputs: Float[Tensor, "row input"]
+    parameters: Sequence[Tensor]
+    """Each layer's weight and bias. All layers but the last have an activation."""
+    scales: Sequence[float]
     picks: Picks = None
 
 
-def pairing(left: Side, right: Side, scale: float, bias: Float[Tensor, "1"], pairs: bool) -> Tensor:
+def pairing(
+    left: Side, right: Side, activation: str, scale: float, bias: Float[Tensor, "1"], pairs: bool
+) -> Tensor:
     """scale · ⟨left, right⟩ + bias: for each pair, or else as a (left row, right row) table."""
-    swap = len(left.features) >= len(right.features)
+    swap = len(left.inputs) >= len(right.inputs)
     few, many = (right, left) if swap else (left, right)
-    layout = _Layout(few.last.scale, many.last.scale, scale, few.picks, many.picks, pairs, swap)
-    return _Pairing.apply(layout, few.features, *few.last[:2], many.features, *many.last[:2], bias)
+    layout = _Layout(few, many, ACTIVATIONS[activation], scale, pairs, swap)
+    return _Pairing.apply(layout, bias, few.inputs, *few.parameters, many.inputs, *many.parameters)
 
 
-def distinct(wanted: Int[Tensor, " pair"], total: int) -> tuple[Tensor | slice, Picks]:
+def distinct(wanted: Int[Tensor, " pair"], total: int) -> tuple[Tensor | slice, Tensor | None]:
     """Choose which of `total` rows to compute, and say where each wanted one is among them."""
-    if total <= len(wanted):
+    if total <= len(wanted) and (wanted.is_cpu or total * len(wanted) <= _MOST_ONE_HOT):
         return slice(None), wanted
     if not wanted.is_cpu or total > 4 * len(wanted):
-        return wanted, None  # few repeat, or a CUDA graph needs shapes that never change
+        return wanted, None  # a CUDA graph needs shapes that never change; or few rows repeat
     present = torch.zeros(total, dtype=torch.bool).index_fill_(0, wanted, True)
     rows = present.nonzero().view(-1)
     # oneDNN compiles a kernel for each new shape, so the count is rounded up.
@@ -44,59 +53,69 @@ def distinct(wanted: Int[Tensor, " pair"], total: int) -> tuple[Tensor | slice, 
 
 
 class _Layout(NamedTuple):
-    few_scale: float
-    many_scale: float
+    few: Side
+    many: Side
+    activation: Activation
     scale: float
-    few_picks: Picks
-    many_picks: Picks
     pairs: bool
     many_first: bool
 
 
 class _Pairing(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, layout: _Layout, *tensors: Tensor) -> Tensor:
-        few, few_weight, few_bias, many, many_weight, many_bias, bias = tensors
-        basis = product(few_weight, few.t(), layout.few_scale, few_bias)
-        matrix = Affine(many_weight, many_bias, layout.many_scale).matrix()
-        folded = product(matrix.t(), basis, layout.scale)
-        folded[-1].add_(bias)
-        a = _pick(folded, layout.few_picks)
-        b = _pick(pad(many.t(), (0, 0, 0, 1), value=1), layout.many_picks)
-        ctx.layout, ctx.many_rows = layout, len(many)
-        ctx.save_for_backward(few, few_weight, basis, matrix, a, b)
-        if layout.pairs:
+    def forward(ctx: Any, layout: _Layout, bias: Tensor, *_: Tensor) -> Tensor:
+        few, many, activation, scale, pairs, many_first = ctx.layout = layout
+        (features, few_saved), (b, many_saved) = (
+            tower.forward(side.inputs.t(), side.parameters[:-2], side.scales[:-1], activation)
+            for side in (few, many)
+        )
+        basis = product(few.parameters[-2], features, few.scales[-1], few.parameters[-1])
+        matrix = Affine(many.parameters[-2], many.parameters[-1], many.scales[-1]).matrix()
+        a = product(matrix.t(), basis, scale)
+        a[-1].add_(bias)
+        a, b = _pick(a, few.picks), _pick(pad(b, (0, 0, 0, 1), value=1), many.picks)
+        ctx.save_for_backward(features, basis, matrix, a, b, *few_saved, *many_saved)
+        if pairs:
             return (a * b).sum(0)
-        return product(b.t(), a) if layout.many_first else product(a.t(), b)
+        return product(b.t(), a) if many_first else product(a.t(), b)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, g: Tensor) -> tuple[Tensor | None, ...]:
-        (few, few_weight, basis, matrix, a, b), layout = ctx.saved_tensors, ctx.layout
-        if layout.pairs:
-            g_folded = _unpick(b * g, layout.few_picks, len(few))
-            g_many = _unpick(a[:-1] * g, layout.many_picks, ctx.many_rows)
+        features, basis, matrix, a, b, *saved = ctx.saved_tensors
+        few, many, activation, scale, pairs, many_first = ctx.layout
+        if pairs:
+            g_a = _unpick(b * g, few.picks, len(few.inputs))
+            g_b = _unpick(a[:-1] * g, many.picks, len(many.inputs))
         else:
-            g = g.t() if layout.many_first else g
-            g_folded, g_many = product(b, g.t()), product(a[:-1], g)
-        g_matrix = product(basis, g_folded.t(), layout.scale)
-        g_basis = product(matrix, g_folded, layout.scale)
+            g = g.t() if many_first else g
+            g_a, g_b = product(b, g.t()), product(a[:-1], g)
+        g_matrix, g_basis = product(basis, g_a.t(), scale), product(matrix, g_a, scale)
+        g_features = product(few.parameters[-2].t(), g_basis, few.scales[-1])
+        cut, wanted = 3 * (len(few.scales) - 1), ctx.needs_input_grad[2 :: len(few.parameters) + 1]
         return (
             None,
-            product(few_weight.t(), g_basis, layout.few_scale).t(),
-            product(g_basis, few, layout.few_scale),
+            g_a[-1:].sum(1),
+            *tower.backward(g_features, saved[:cut], few.scales[:-1], activation, wanted[0]),
+            product(g_basis, features.t(), few.scales[-1]),
             g_basis.sum(1),
-            g_many.t(),
-            g_matrix[:, :-1] * layout.many_scale,
+            *tower.backward(g_b, saved[cut:], many.scales[:-1], activation, wanted[1]),
+            g_matrix[:, :-1] * many.scales[-1],
             g_matrix[:, -1],
-            g_folded[-1:].sum(1),
         )
 
 
-def _pick(columns: Float[Tensor, "feature row"], picks: Picks) -> Float[Tensor, "feature pair"]:
+def _pick(columns: Columns, picks: Picks) -> Float[Tensor, "feature pair"]:
+    if isinstance(picks, int):
+        return columns.unsqueeze(2).expand(-1, -1, picks).flatten(1)
     return columns if picks is None else columns.gather(1, picks.expand(len(columns), -1))
 
 
-def _unpick(g: Float[Tensor, "feature pair"], picks: Picks, rows: int) -> Tensor:
+def _unpick(g: Float[Tensor, "feature pair"], picks: Picks, rows: int) -> Columns:
     """The adjoint of `_pick`."""
-    return g if picks is None else g.new_zeros(len(g), rows).scatter_add_(1, picks.expand_as(g), g)
+    if not isinstance(picks, Tensor):
+        return g if picks is None else g.unflatten(1, (rows, picks)).sum(2)
+    if g.is_cpu:
+        return g.new_zeros(len(g), rows).scatter_add_(1, picks.expand_as(g), g)
+    # A GPU would scatter by atomic additions, whose order changes from run to run.
+    return g @ (picks.unsqueeze(1) == torch.arange(rows, device=g.device)).to(g.dtype)

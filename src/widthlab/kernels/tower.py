@@ -1,50 +1,44 @@
-"""Affine layers, each with an activation, as one node of autograd's graph.
+"""The forward and backward pass of affine layers, each with an activation.
 
-Inside, features run down the first axis, so that narrow layers vectorise along the rows.
+Features run down the first axis, so that narrow layers vectorise along the rows.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
-import torch
 from jaxtyping import Float
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
-from widthlab.kernels.activations import ACTIVATIONS, Activation
-from widthlab.kernels.products import Affine, product
+from widthlab.kernels.activations import Activation
+from widthlab.kernels.products import product
 
-
-def tower(
-    x: Float[Tensor, "row inputs"], layers: Sequence[Affine], activation: str
-) -> Float[Tensor, "row width"]:
-    weights, biases, scales = zip(*layers, strict=True)
-    return _Tower.apply(ACTIVATIONS[activation], scales, x, *weights, *biases)
+Columns = Float[Tensor, "feature row"]
 
 
-class _Tower(torch.autograd.Function):
-    @staticmethod
-    def forward(
-        ctx: Any, activation: Activation, scales: Sequence[float], x: Tensor, *parameters: Tensor
-    ) -> Tensor:
-        h, saved = x.t(), list[Tensor]()
-        for weight, bias, scale in zip(parameters, parameters[len(scales) :], scales, strict=False):
-            z = product(weight, h, scale, bias)
-            saved += weight, h, z
-            h = activation.forward(z)
-        ctx.activation, ctx.scales = activation, scales
-        ctx.save_for_backward(*saved)
-        return h.t()
+def forward(
+    h: Columns, parameters: Sequence[Tensor], scales: Sequence[float], activation: Activation
+) -> tuple[Columns, list[Tensor]]:
+    """`parameters` are each layer's weight and bias. Also returns what `backward` needs."""
+    saved: list[Tensor] = []
+    for weight, bias, scale in zip(parameters[::2], parameters[1::2], scales, strict=True):
+        z = product(weight, h, scale, bias)
+        saved += weight, h, z
+        h = activation.forward(z)
+    return h, saved
 
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, g: Any) -> tuple[Tensor | None, ...]:
-        saved, g, g_weights, g_biases = ctx.saved_tensors, g.t(), list[Tensor](), list[Tensor]()
-        for scale in reversed(ctx.scales):
-            *saved, weight, h, z = saved
-            # The gradient that autograd hands in may not be overwritten.
-            g = ctx.activation.backward(g, z, out=g if g_weights else torch.empty_like(z))
-            g_weights.append(product(g, h.t(), scale))
-            g_biases.append(g.sum(1))
-            g = product(weight.t(), g, scale) if saved or ctx.needs_input_grad[2] else None
-        return None, None, g if g is None else g.t(), *g_weights[::-1], *g_biases[::-1]
+
+def backward(
+    g: Columns,
+    saved: Sequence[Tensor],
+    scales: Sequence[float],
+    activation: Activation,
+    to_input: bool,
+) -> list[Tensor | None]:
+    """The gradients of the input, as rows, and of the parameters. Overwrites `g`."""
+    gradients: list[Tensor | None] = []
+    for scale in reversed(scales):
+        *saved, weight, h, z = saved
+        g = activation.backward(g, z, out=g)
+        gradients[:0] = product(g, h.t(), scale), g.sum(1)
+        if saved or to_input:
+            g = product(weight.t(), g, scale)
+    return [g.t() if to_input else None, *gradients]

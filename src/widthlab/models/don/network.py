@@ -1,6 +1,7 @@
 """The DeepONet of Lu et al. (2021): G(u)(y) = Σ_k branch_k(u) · trunk_k(y) + bias."""
 
 from math import prod
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -10,7 +11,6 @@ from torch import Tensor, nn
 from widthlab.data.domain import Domain
 from widthlab.kernels import scope
 from widthlab.kernels.pairing import Picks, Side, distinct, pairing
-from widthlab.kernels.tower import tower
 from widthlab.models.dense import Dense
 from widthlab.models.don import Don
 from widthlab.models.network import At, Inputs, Network, take
@@ -34,9 +34,10 @@ class Tower(nn.Module):
         return self.last(x)
 
     def side(self, x: Float[Tensor, "row inputs"], picks: Picks) -> Side:
-        """`forward` by the kernels, which leave the last layer to the pairing."""
-        layers = list(map(Dense.affine, self.hidden))  # type: ignore[arg-type]
-        return Side(tower(x, layers, self.activation), self.last.affine(), picks)
+        """The tower as the kernels take it."""
+        layers: list[Any] = [*self.hidden, self.last]
+        parameters = [parameter for layer in layers for parameter in (layer.weight, layer.bias)]
+        return Side(x, parameters, [layer.scale for layer in layers], picks)
 
 
 class DeepONet(Network):
@@ -78,15 +79,12 @@ class DeepONet(Network):
         return 4 * (features + 4 * len(self.locations) if points is None else 2 * features * points)
 
     def _by_kernels(self, u: Float[Tensor, "function sensor"], at: At | None) -> Tensor:
-        locations, functions, places = self.locations, None, None
+        locations, places, functions = self.locations, None, cast(Picks, None)
         if at is not None:  # the trunk runs once for each distinct location
             rows, places = distinct(at.points.reshape(-1), len(locations))
             locations, functions = take(locations, rows), at.functions
-            if at.points.shape[1] > 1:
-                functions = (
-                    torch.arange(len(u), device=u.device) if functions is None else functions
-                )
-                functions = functions[:, None].expand_as(at.points).reshape(-1)
+            if (count := at.points.shape[1]) > 1:
+                u, functions = u if at.functions is None else u[at.functions], count
         sides = self.branch.side(u, functions), self.trunk.side(locations, places)
-        values = pairing(*sides, self.scale, self.bias, pairs=at is not None)
+        values = pairing(*sides, self.branch.activation, self.scale, self.bias, at is not None)
         return values.view(-1, *self.output_shape) if at is None else values.view(at.points.shape)
