@@ -15,18 +15,37 @@ def effective_weights(model):
     weights = {}
     for name, value in model.state_dict().items():
         owner = model.get_submodule(name.rpartition(".")[0])
-        weights[name] = value.numpy() * np.float32(1 if name.endswith("bias") else owner.scale)
+        weights[name] = value.numpy() * np.float32(
+            1 if name.endswith("bias") else getattr(owner, "scale", 1)
+        )
     return weights
 
 
-@pytest.mark.parametrize("problem", ["antiderivative", "diffusion_reaction", "burgers"])
-@pytest.mark.parametrize(("model", "peer"), [(m, peer) for m in PEERS for peer in PEERS[m]])
+# neuraloperator 2.0 undoes its fftshift by another, which is off by one on an odd leading axis.
+@pytest.mark.parametrize(
+    "problem", ["antiderivative", "diffusion_reaction", "burgers", (8, 10), (8, 8, 9)]
+)
+@pytest.mark.parametrize(
+    ("model", "peer"), [(m, peer) for m in ("don", "fno") for peer in PEERS[m]]
+)
 def test_same_function(model, peer, problem):
     case = Case(model, problem, width=7, grid=63, batch_size=8, samples=10)
+    if not isinstance(problem, str):
+        case = Case(model, "noise", width=7, grid=problem, batch_size=8, samples=10, modes=3)
+    same_function(case, peer)
+
+
+def test_the_users_model_is_the_same_function():
+    same_function(
+        Case("own", "burgers", width=7, grid=63, batch_size=8, samples=10), "a torch loop"
+    )
+
+
+def same_function(case, peer):
     trainer = case.trainer(case.dataset(), "cpu")
     shake(trainer, 0.05)
-    task = Task.of(trainer)
-    contender = pkgutil.resolve_name(PEERS[model][peer])(task, "cpu")
+    task = Task.of(case, case.dataset())
+    contender = pkgutil.resolve_name(PEERS[case.model][peer])(task, "cpu")
     contender.adopt(effective_weights(trainer.network))
 
     with torch.no_grad():

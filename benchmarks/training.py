@@ -21,23 +21,37 @@ import numpy as np
 import pandas as pd
 import torch
 from cases import Task, cases
-from peers import PEERS
+from peers import ON_A_GPU, PEERS
 from training_report import write_report
 
+import widthlab
+from widthlab import store
 from widthlab.kernels import scope
 from widthlab.training import device as devices
+from widthlab.training.checkpoint import History
+from widthlab.training.record import record
 
 ROUND_SECONDS = 0.25
 OWN = {"widthlab": "__main__:Widthlab", "plain autograd": "__main__:Autograd"}
 
 
 class Widthlab:
-    """The steps of the workflow's training job."""
+    """The steps of the workflow's training job, and the predictions of a loaded operator."""
 
     def __init__(self, given, device):
         case, dataset = given
         device = devices.prepare(device, torch.get_num_threads())
-        self.steps = case.trainer(dataset, device).steps()
+        trainer = case.trainer(dataset, device)
+        self.steps = trainer.steps()
+        if case.evaluates:
+            self.inputs, history = dataset.u.values[:-1], History(losses={1: 1.0})
+            with tempfile.TemporaryDirectory() as folder:
+                run = record(trainer, history, {"source": "", "digest": ""})
+                store.write(run, Path(folder, "run.nc"), "run")
+                self.operator = widthlab.load(Path(folder, "run.nc"))
+
+    def predict(self):
+        return self.operator(self.inputs)
 
     def train(self, steps):
         *_, loss = islice(self.steps, steps)
@@ -56,7 +70,7 @@ def resident(field):
     return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
 
 
-def serve(reference, file, device, threads, pipe):
+def serve(reference, file, device, threads, evaluates, pipe):
     """Answer each number of steps with the seconds that one took, and None with the peak bytes."""
     torch.set_num_threads(threads)
     contender = pkgutil.resolve_name(reference)
@@ -73,7 +87,8 @@ def serve(reference, file, device, threads, pipe):
     pipe.send("built")
     while steps := pipe.recv():
         began = time.perf_counter()
-        running.train(steps)
+        for _ in range(steps if evaluates else 1):
+            running.predict() if evaluates else running.train(steps)
         if device == "cuda":
             torch.cuda.synchronize()
         pipe.send((time.perf_counter() - began) / steps)
@@ -92,14 +107,16 @@ def ask(pipe, question):
 
 def measure(case, device, threads, rounds, folder):
     dataset = case.dataset()
-    task = Task.of(case.trainer(dataset, "cpu"))
-    contenders = OWN | PEERS[case.model]
+    task = Task.of(case, dataset)
+    contenders = (
+        OWN | PEERS[case.model] | (ON_A_GPU.get(case.model, {}) if device == "cuda" else {})
+    )
     context, pipes = multiprocessing.get_context("spawn"), {}
     for name, reference in contenders.items():
         file = folder / name
         file.write_bytes(pickle.dumps((case, dataset) if name in OWN else task))
         pipes[name], theirs = context.Pipe()
-        arguments = reference, file, device, threads, theirs
+        arguments = reference, file, device, threads, case.evaluates, theirs
         context.Process(target=serve, args=arguments, daemon=True).start()
         theirs.close()
     for pipe in pipes.values():
@@ -121,9 +138,11 @@ def measure(case, device, threads, rounds, folder):
         low, median, high = 1e3 * np.percentile(seconds[name], [25, 50, 75])
         yield {
             "threads": threads,
-            **{key: getattr(case, key) for key in ("model", "problem", "width")},
-            "grid": dataset.sizes["x"],
-            "batch": task.batch_size,
+            "model": case.model,
+            "problem": case.problem + ", evaluation" * case.evaluates,
+            "width": case.width,
+            "grid": "×".join(map(str, dataset.u.shape[1:])),
+            "batch": len(task.inputs) if case.evaluates else task.batch_size,
             "contender": name,
             "ms": median,
             "spread": (high - low) / median,
@@ -145,7 +164,7 @@ def main():
             os.sched_setaffinity(0, cores[:threads])
             os.environ["OMP_NUM_THREADS"] = str(threads)
             for case in cases(given.device):
-                if re.search(given.only, f"{case.model} {case.problem} {case.width} {case.grid}"):
+                if re.search(given.only, str(case)):
                     cell = list(measure(case, given.device, threads, given.rounds, Path(folder)))
                     times = (
                         f"{r['contender']} {r['ms']:.3g} ms {r['peak_mb']:.0f} MB" for r in cell

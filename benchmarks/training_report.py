@@ -76,7 +76,10 @@ def _plot(peers):
     ):
         for (peer, threads), cells in table.groupby(["contender", "threads"]):
             labels = [f"{c.problem}, grid {c.grid}, m = {c.width}" for c in cells.itertuples()]
-            style = {"color": COLOURS[peer], "markerfacecolor": None if threads == 1 else "none"}
+            style = {
+                "color": COLOURS.get(peer, "#CC79A7"),
+                "markerfacecolor": None if threads == 1 else "none",
+            }
             axes.plot(cells.ratio, labels, "o", label=f"{peer}, threads = {threads}", **style)
         axes.axvline(1, color="0.3", linewidth=1)
         axes.set(xscale="log", xlabel="peer's step time ÷ widthlab's", title=model.upper())

@@ -3,4 +3,6 @@
 PEERS = {
     "don": {"DeepXDE": "peers.deepxde_don:Peer", "JAX": "peers.jax_loop:Peer"},
     "fno": {"neuraloperator": "peers.neuralop_fno:Peer", "JAX": "peers.jax_loop:Peer"},
+    "own": {"a torch loop": "peers.torch_loop:Peer"},
 }
+ON_A_GPU = {"fno": {"neuraloperator, mixed": "peers.neuralop_fno:Mixed"}}

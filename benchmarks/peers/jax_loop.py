@@ -11,7 +11,7 @@ import numpy as np
 import optax
 
 TOWER = ["hidden.0", "hidden.1", "hidden.2", "last"]
-MODES, LAYERS = 16, 4
+LAYERS = 4
 
 
 def dense(weights, name, x):
@@ -35,14 +35,20 @@ def don(weights, inputs, locations, points):
     return (branch * trunk).sum(1, keepdims=True) + weights["bias"]
 
 
-def fno(weights, inputs, locations, points):
-    h = dense(weights, "lift", inputs.swapaxes(1, 2))
+def fno(weights, inputs, locations, points, modes):
+    h = dense(weights, "lift", jnp.moveaxis(inputs, 1, -1))
+    grid, axes = h.shape[1:-1], range(1, h.ndim - 1)
+    ends = [np.r_[:modes, 1 - modes : 0] for _ in grid[:-1]]
+    low = (slice(None), *np.ix_(*ends), slice(modes))
     for layer in range(LAYERS):
         spectral = jax.lax.complex(*weights[f"layers.{layer}.spectral"])
-        mixed = jnp.einsum("moi,bmi->bmo", spectral, jnp.fft.rfft(h, axis=1)[:, :MODES])
+        spectrum = jnp.fft.rfftn(h, axes=axes)[..., :modes, :]
+        kept = spectrum[low]
+        mixed = jnp.einsum("moi,bmi->bmo", spectral, kept.reshape(len(h), -1, h.shape[-1]))
+        mixed = jnp.zeros_like(spectrum).at[low].set(mixed.reshape(kept.shape)) if ends else mixed
         bypass = dense(weights, f"layers.{layer}.bypass", h)
-        h = jax.nn.selu(bypass + jnp.fft.irfft(mixed, h.shape[1], axis=1))
-    output = dense(weights, "projection", h)
+        h = jax.nn.selu(bypass + jnp.fft.irfftn(mixed, grid, axes))
+    output = dense(weights, "projection", h.reshape(len(h), -1, h.shape[-1]))
     return output if points is None else jnp.take_along_axis(output[..., 0], points[:, None], 1)
 
 
@@ -53,10 +59,11 @@ def initial_weights(task):
             shapes |= {f"{name}.{layer}.weight": (m, m) for layer in TOWER}
             shapes[f"{name}.hidden.0.weight"] = (m, first.shape[1])
     else:
-        shapes = {"lift.weight": (m, 2), "projection.weight": (task.fields, m)}
+        modes = task.modes * (2 * task.modes - 1) ** (task.inputs.ndim - 3)
+        shapes = {"lift.weight": (m, task.inputs.shape[1]), "projection.weight": (task.fields, m)}
         for layer in range(LAYERS):
             shapes[f"layers.{layer}.bypass.weight"] = (m, m)
-            shapes[f"layers.{layer}.spectral"] = (2, MODES, m, m)
+            shapes[f"layers.{layer}.spectral"] = (2, modes, m, m)
     rng = np.random.default_rng(0)
     weights = {"bias": jnp.zeros(1)} if task.model == "don" else {}
     for name, shape in shapes.items():
@@ -73,7 +80,7 @@ class Peer:
             "jax_default_matmul_precision", "high" if task.model == "fno" else "highest"
         )
         self.task, self.rng = task, np.random.default_rng(0)
-        self.model = {"don": don, "fno": fno}[task.model]
+        self.model = {"don": don, "fno": partial(fno, modes=task.modes)}[task.model]
         # The FNO's fields go last once, here: a transposition inside the step slows XLA badly.
         self.axes = (0, 2, 1) if task.model == "fno" and task.points is None else None
         values = task.values.transpose(self.axes) if self.axes else task.values
@@ -98,7 +105,7 @@ class Peer:
         self.weights = jax.device_put(weights)
 
     def predict(self):
-        prediction = np.asarray(self._forward(self.weights, self.data, None)[0])
+        prediction = np.asarray(self._predict(self.weights, self.data))
         return prediction.transpose(self.axes) if self.axes else prediction
 
     @partial(jax.jit, static_argnums=(0, 1), donate_argnums=(2, 3))
@@ -110,6 +117,10 @@ class Peer:
             return (optax.apply_updates(weights, updates), state), loss
 
         return jax.lax.scan(step, (weights, state), order, length=steps)
+
+    @partial(jax.jit, static_argnums=0)
+    def _predict(self, weights, data):
+        return self._forward(weights, data, None)[0]
 
     def _loss(self, weights, data, rows):
         prediction, values = self._forward(weights, data, rows)
