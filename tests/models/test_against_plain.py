@@ -85,8 +85,9 @@ def test_sizes_at_which_the_large_kernels_take_over(model, points):
     compare(dataset, model, rows=250, width=150 if model == "don" else 24, points=points)
 
 
-def test_wide_fno():
-    compare(noise((32,), samples=40), "fno", width=130, depth=2, modes=3)
+@pytest.mark.parametrize("samples", [40, 64, 200])
+def test_wide_fno(samples):
+    compare(noise((8,), samples=samples), "fno", width=130, depth=2, modes=3)
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)

@@ -44,7 +44,15 @@ def fourier_stack(
     if points is not None and isinstance(whole, MatrixTransform) and len(modes.grid) == 1:
         last, points = PointTransform(whole, points), None
     scales = [(layer.bypass.scale, layer.scale) for layer in layers]
-    stack = _Stack(ACTIVATIONS[activation], modes, whole, last, scales, projection.scale)
+    stack = _Stack(
+        ACTIVATIONS[activation],
+        modes,
+        whole,
+        last,
+        scales,
+        projection.scale,
+        torch.is_grad_enabled(),
+    )
     weights = (weight for layer in layers for weight in (*layer.bypass[:2], layer.spectral))
     fields = _FourierStack.apply(stack, x, lift.matrix(), *projection[:2], *weights)
     if points is None:
@@ -60,6 +68,7 @@ class _Stack(NamedTuple):
     """The last layer's inverse transform, which may be needed at single points only."""
     scales: list[tuple[float, float]]
     projection_scale: float
+    differentiated: bool
 
 
 class _FourierStack(torch.autograd.Function):
@@ -80,7 +89,8 @@ class _FourierStack(torch.autograd.Function):
                 h = h.gather(2, _at(target, h))
             z = product(bypass, h.flatten(1), bypass_scale).view(-1, *h.shape[1:])
             target.inverse(mixed, z)
-            saved += bypass, spectral, spectra, h, z
+            if stack.differentiated:
+                saved += bypass, spectral, spectra, h, z
             h = stack.activation.forward(z)
         if stack.last is stack.whole:
             h = _cropped(h, stack, x.shape[2:]).flatten(2)

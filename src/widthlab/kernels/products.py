@@ -66,14 +66,39 @@ def complex_product(
 ) -> Float[Tensor, "2 mode i j"]:
     """scale · a b for each mode, real and imaginary parts apart; `conjugate` is "a" or "b"."""
     a_sign, b_sign = (-1 if conjugate == name else 1 for name in "ab")
-    (a_real, a_imaginary), (b_real, b_imaginary) = a.unbind(), b.unbind()
     result = a.new_empty(*a.shape[:3], b.shape[3])
+    if _is_large(a[0, 0], b[0, 0]):
+        _mode_by_mode(a, b, scale, a_sign, b_sign, result)
+        return result
+    (a_real, a_imaginary), (b_real, b_imaginary) = a.unbind(), b.unbind()
     real, imaginary = result.unbind()
     real.baddbmm_(a_real, b_real, beta=0, alpha=scale)
     real.baddbmm_(a_imaginary, b_imaginary, alpha=-scale * a_sign * b_sign)
     imaginary.baddbmm_(a_real, b_imaginary, beta=0, alpha=scale * b_sign)
     imaginary.baddbmm_(a_imaginary, b_real, alpha=scale * a_sign)
     return result
+
+
+def _mode_by_mode(
+    a: Tensor, b: Tensor, scale: float, a_sign: int, b_sign: int, result: Tensor
+) -> None:
+    """oneDNN has no batches. Only the smaller two of the three tensors are rearranged."""
+    real, imaginary = b[0] * scale, b[1] * (scale * b_sign)
+    if a.numel() < result.numel():  # [a_real, a_imaginary] times a column of blocks for each part
+        a = torch.cat([a[0], a[1] * a_sign], 2)
+        columns = torch.cat([real, -imaginary], 1), torch.cat([imaginary, real], 1)
+        for part, column in zip(result, columns, strict=True):
+            for mode in range(len(a)):
+                part[mode] = _onednn(a[mode], column[mode])
+        return
+    size, b = b.shape[3], torch.cat([real, imaginary], 2)
+    for mode in range(len(b)):
+        by_real, by_imaginary = (
+            _onednn(part, b[mode]) if part.is_contiguous() else _onednn(b[mode].t(), part.t()).t()
+            for part in a[:, mode]
+        )
+        torch.sub(by_real[:, :size], by_imaginary[:, size:], alpha=a_sign, out=result[0, mode])
+        torch.add(by_real[:, size:], by_imaginary[:, :size], alpha=a_sign, out=result[1, mode])
 
 
 def _is_large(a: Tensor, b: Tensor) -> bool:
