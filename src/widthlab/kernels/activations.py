@@ -11,7 +11,9 @@ from torch.nn import functional
 SELU_ALPHA = 1.6732632423543772
 SELU_SCALE = 1.0507009873554805
 # As tensors, since torch would otherwise convert each number at every call.
-_ONE, _LOG2_E, _SCALE = torch.tensor([1, log2(e), SELU_SCALE], dtype=torch.float32, device="cpu")
+_ZERO, _LOG2_E, _SCALE, _FLOOR = torch.tensor(
+    [0, log2(e), SELU_SCALE, -SELU_ALPHA * SELU_SCALE], dtype=torch.float32, device="cpu"
+)
 
 
 class Activation(NamedTuple):
@@ -29,8 +31,11 @@ def _selu_(z: Tensor) -> Tensor:
     if z.numel() <= 2**13 or not z.is_cpu or z.dtype is not torch.float32:
         return torch.selu_(z)
     # The CPU's own kernel calls expm1, which is several times slower than exp2.
-    below = z.clamp(max=0).mul_(_LOG2_E).exp2_().sub_(_ONE)
-    return z.relu_().add_(below, alpha=SELU_ALPHA).mul_(_SCALE)
+    for part in z.view(-1).split(2**18) if z.numel() > 2**18 else [z]:  # a part stays in the cache
+        curve = (part * _LOG2_E).exp2_()
+        torch.add(_FLOOR, curve, alpha=SELU_ALPHA * SELU_SCALE, out=curve)
+        part.mul_(_SCALE).clamp_(_ZERO, curve)  # the curve is the lower of the two below zero alone
+    return z
 
 
 _aten = torch.ops.aten

@@ -11,7 +11,7 @@ from torch.autograd.function import once_differentiable
 def mean_square(
     prediction: Float[Tensor, "*shape"], target: Float[Tensor, "*shape"]
 ) -> Float[Tensor, ""]:
-    """Differentiable in `prediction`, whose order in memory the gradient keeps."""
+    """Differentiable once in `prediction`, whose order in memory the gradient keeps."""
     return _MeanSquare.apply(prediction, target)
 
 
@@ -27,4 +27,4 @@ class _MeanSquare(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, g: Tensor) -> tuple[Tensor, None]:
         (residual,) = ctx.saved_tensors
-        return residual * (g * (2 / residual.numel())), None
+        return residual.mul_(g * (2 / residual.numel())), None
