@@ -1,6 +1,7 @@
 """Install widthlab outside the checkout, and run the quick study in an empty folder."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -23,11 +24,13 @@ def call(*command, cwd):
 def wheel(folder):
     """Built from the source archive, so that a file missing from either is noticed."""
     call(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, ROOT, cwd=folder)
-    return next(folder.glob("*.whl"))
+    return [next(folder.glob("*.whl"))]
 
 
 def git_url(folder):
-    return f"git+{ROOT.as_uri()}"
+    """With the oldest torch that widthlab allows. The wheel gets pip's choice, the newest."""
+    oldest = re.search(r'"torch>=([\d.]+),<', (ROOT / "pyproject.toml").read_text())[1]
+    return [f"git+{ROOT.as_uri()}", f"torch=={oldest}.*"]
 
 
 @pytest.fixture(params=[wheel, git_url])
@@ -35,7 +38,7 @@ def installed(request, tmp_path):
     """A new environment, into which pip brings every dependency itself."""
     prefix = tmp_path / "an environment"
     venv.create(prefix, symlinks=True, with_pip=True)
-    call(prefix / "bin" / "python", "-m", "pip", "install", request.param(tmp_path), cwd=tmp_path)
+    call(prefix / "bin" / "python", "-m", "pip", "install", *request.param(tmp_path), cwd=tmp_path)
     yield prefix
     shutil.rmtree(prefix)  # torch's CUDA libraries take gigabytes
 
@@ -56,3 +59,9 @@ def test_an_installed_package_runs_the_quick_study(installed, tmp_path):
     figures = {figure.name[:5] for figure in results.glob("figures/fig*.pdf")}
     assert figures == {f"fig{number:02}" for number in range(1, 11)}
     assert (results / "report.html").is_file()
+
+    # The kernels make private calls, which must hold at both ends of torch's range.
+    python = installed / "bin" / "python"
+    call(python, "-m", "pip", "install", "pytest", "hypothesis", cwd=folder)
+    call(python, "-m", "pytest", "tests/models", "tests/training/test_step.py", cwd=ROOT)
+    call(python, "-c", "from widthlab.kernels import products; assert products._ONEDNN", cwd=folder)

@@ -1,5 +1,6 @@
 """What a workflow script is handed, and how it ends."""
 
+import gc
 import json
 import re
 import sys
@@ -18,6 +19,8 @@ _NO_MEMORY = re.compile(r"out of memory|allocate memory|ALLOC_FAILED", re.IGNORE
 @contextmanager
 def current_job() -> Iterator[Job]:
     """The job that the command line names. What it prints goes to its log, errors to stderr too."""
+    gc.freeze()  # what was imported lives to the end, and searching it would slow the exit
+    gc.enable()
     plan, rule, name = sys.argv[1:]
     job = Job(**json.loads(Path(plan).read_bytes())["jobs"][rule][name])
     job.log.parent.mkdir(parents=True, exist_ok=True)

@@ -27,5 +27,7 @@ def report_failures(plan: Plan, replan: Callable[[list[str]], Plan]) -> str:
                 shutil.rmtree(job.done.parent, ignore_errors=True)
             if subprocess.run(command(file, rule, name)).returncode:
                 return "\n".join(lines)
+    for job in plan.of_rule("baselines").values():
+        job.done.touch()  # or Snakemake, asked for the summary alone, would take it to be whole
     report = plan.folder / "report.html"
     return "\n".join([*lines, f"The other runs are in {report}. The same command tries again."])
