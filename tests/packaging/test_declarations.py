@@ -23,7 +23,8 @@ def test_every_imported_library_is_a_dependency():
     imported = {name.partition(".")[0] for name in graph.modules} - sys.stdlib_module_names
     providers = packages_distributions()
     libraries = {canonicalize_name(providers[name][0]) for name in imported - {"widthlab"}}
-    assert libraries <= {*NEEDED, "markupsafe", "pydantic-core"}  # parts of jinja2 and pydantic
+    # Parts of jinja2, of pydantic and of torch's CUDA builds.
+    assert libraries <= {*NEEDED, "markupsafe", "pydantic-core", "triton"}
 
 
 def test_the_conda_environment_pins_all_that_a_job_needs():

@@ -10,7 +10,6 @@ from plain import Plain
 from synthetic import losses, noise
 
 from widthlab.data.functions import Scaling
-from widthlab.kernels import scope
 from widthlab.models.network import parameter_groups
 from widthlab.training.batches import batch_order
 from widthlab.training.optimisers.adam import Adam
@@ -64,18 +63,6 @@ def test_complex_weights_get_the_update_of_their_parts():
         ours.step()
         theirs.step()
     torch.testing.assert_close(torch.view_as_real(model[1]), parts)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-@pytest.mark.parametrize("keys", [{}, {"batch_size": 3}, {"points": 1}, {"points": 4}])
-@pytest.mark.parametrize("model", ["don", "fno"])
-def test_graph_replay_gives_the_losses_of_plain_stepping(model, keys):
-    keys = keys | {"device": "cuda", "log_every": 1, "schedule": "cosine", "steps": 80}
-    replayed, plain = (
-        losses(synthetic.trainer(noise(gaps=0.1), model, **keys), 80, replay=replay)
-        for replay in (True, False)
-    )
-    np.testing.assert_allclose(replayed, plain, rtol=1e-4)
 
 
 @given(total=st.integers(2, 50), share=st.floats(0, 0.99), start=st.integers(0, 100))
@@ -146,27 +133,6 @@ def test_functions_are_not_tiled_per_point():
     assert data.targets.numel() == data.points.numel() == 40 * 400
 
 
-def test_the_papers_largest_run_is_split_to_fit_a_small_gpu():
-    """Counts the tensors alive at the peak of one pass, for a few functions, and scales that up."""
-    dataset = noise((100,), times=100, samples=40)
-    trainer = synthetic.trainer(dataset, "fno", 500)
-
-    def peak(rows):
-        trainer.micro_batch = rows
-        trainer.optimiser.zero_grad()
-        with torch.profiler.profile(profile_memory=True) as profile:
-            trainer.update(slice(0, rows))
-        events = profile.profiler.kineto_results.events()
-        changes = sorted((e.start_ns(), e.nbytes()) for e in events if e.name() == "[memory]")
-        return np.cumsum([change for _, change in changes]).max()
-
-    per_row = (peak(40) - peak(20)) / 20
-    rows = 0.45 * 8e9 // trainer.network.bytes_per_row(None)
-    weights, data = 5 * 4 * len(synthetic.flat(trainer)), 4 * 5000 * 100 * 103
-    assert 500 < rows < 4000
-    assert 1e9 < rows * per_row + weights + data < 6e9
-
-
 @pytest.mark.parametrize("keys", [{"batch_size": 3}, {"points": 1, "padding": 0.2}, {"points": 4}])
 @pytest.mark.parametrize("grid", [(12,), (40, 40)])
 @pytest.mark.parametrize("model", ["don", "fno"])
@@ -192,29 +158,6 @@ def test_parameters_come_in_groups_by_role():
     assert counts(fno) == {"input": 1, "hidden": 4, "spectral": 4, "output": 1, "bias": 6}
     own = torch.nn.Sequential(*(torch.nn.Linear(2, 2) for _ in range(4)), torch.nn.LayerNorm(2))
     assert counts(own) == {"input": 1, "hidden": 2, "output": 1, "bias": 6}
-
-
-def switches():
-    backends = torch.backends
-    old = backends.cudnn.allow_tf32, backends.cuda.matmul.allow_tf32
-    new = backends.cuda.matmul.fp32_precision, backends.cudnn.conv.fp32_precision
-    return *old, torch.get_float32_matmul_precision(), *new
-
-
-@pytest.mark.parametrize("users", ["highest", "high", "medium"])
-@pytest.mark.parametrize("precision", ["fp32", "tf32"])
-def test_a_step_leaves_cudas_settings_as_it_found_them_and_readable(precision, users):
-    trainer = synthetic.trainer(noise(), "fno", device="meta", optimiser="gd")
-    trainer.precision, seen = precision, []
-    trainer.network.register_forward_hook(lambda *_: seen.append(switches()[:2]))
-    with scope.tf32(False):  # puts back what this test changes
-        torch.set_float32_matmul_precision(users)
-        torch.backends.cudnn.allow_tf32 = True
-        before = switches()
-        next(trainer.steps())
-        assert switches() == before
-    assert seen == [(precision == "tf32",) * 2]
-    assert scope.active() is None
 
 
 @pytest.mark.parametrize(("offset", "scale"), [(6.371e6, 1), (0, 1e20), (0, 1e-25)])

@@ -1,13 +1,14 @@
 """Where the kernels run, and at what precision. Nothing set here outlives its block."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import Any, Literal
 
 import torch
 
-Precision = Literal["fp32", "tf32"]
+Precision = Literal["fp32", "fp16"]
+"""Of the fields between layers. Weights and sums are always fp32."""
 _ACTIVE: ContextVar[Precision | None] = ContextVar("precision", default=None)
 
 
@@ -17,14 +18,47 @@ def active() -> Precision | None:
 
 
 @contextmanager
-def fast(device: torch.device, precision: Precision = "fp32") -> Iterator[None]:
+def fast(
+    device: torch.device, precision: Precision = "fp32", strict: bool = False
+) -> Iterator[None]:
     """Let models call the kernels, which give first derivatives only."""
     token = _ACTIVE.set(precision)
     try:
-        with nullcontext() if device.type == "cpu" else tf32(precision != "fp32"):
+        with repeatable(device, strict):
             yield
     finally:
         _ACTIVE.reset(token)
+
+
+@contextmanager
+def repeatable(device: torch.device, strict: bool) -> Iterator[None]:
+    """Have a GPU sum in fp32, and in the same order each time.
+
+    `strict` is for code that may add to one place from several threads, as the gradient of a
+    gather does. torch then takes slower kernels, and warns of an operation that has none.
+    """
+    if device.type == "cpu":
+        yield
+        return
+    matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
+    reduction = "allow_fp16_reduced_precision_reduction"
+    with ExitStack() as stack:
+        stack.enter_context(tf32(False))
+        both = getattr(matmul, reduction), getattr(matmul, f"{reduction}_split_k")
+        stack.callback(setattr, matmul, reduction, both)
+        setattr(matmul, reduction, False)
+        for owner, name, value in (
+            (matmul, "allow_fp16_accumulation", False),
+            (cudnn, "benchmark", False),
+            (cudnn, "deterministic", True),
+            (torch.utils.deterministic, "fill_uninitialized_memory", False),
+        ):
+            stack.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
+        if strict and not torch.get_deterministic_debug_mode():
+            stack.callback(torch.set_deterministic_debug_mode, "default")
+            torch.set_deterministic_debug_mode("warn")
+        yield
 
 
 @contextmanager

@@ -13,6 +13,9 @@ from widthlab.models.model import Blueprint
 Inputs = Float[Tensor, "function channel *grid"]
 Rows = Int[Tensor, " row"] | slice
 Groups = dict[str, list[nn.Parameter]]
+Fused = dict[str, list[int]]
+"""The layers that run as fused kernels, each with its tiling."""
+_GPU_PASS_BYTES = 2**31  # a larger pass would keep no GPU busier
 
 
 class At(NamedTuple):
@@ -27,15 +30,23 @@ class Network(nn.Module):
     """`forward(u, at=None)` gives (function, *Domain.output_shape), or the values `at` names."""
 
     capturable: ClassVar[bool] = False
-    """Whether a step is always the same kernels, so that a CUDA graph may replay it."""
-    rounds_well: ClassVar[bool] = False
-    """Whether a GPU gains enough from 10-bit mantissas for `precision: auto` to use them."""
+    """Whether a step is always the same kernels, with no atomic sums, so that a CUDA graph may
+    replay it and torch's slower, deterministic kernels are not needed."""
+    rounds_well: bool = False
+    """Whether it has a path for `scope.fast(device, "fp16")`."""
+
+    def fuse(self, u: Inputs, earlier: Fused | None) -> Fused:
+        """Choose the 16-bit kernels for passes like `u`: the `earlier` ones, or the fastest."""
+        return {}
 
     def aim(self, domain: Domain) -> None:
         """Answer at the scattered locations of `domain` from now on, if the model can."""
 
     def bytes_per_row(self, points: int | None) -> int:
-        """What a pass holds for a row of so many points, or of all; 0 if batches stay whole."""
+        """What a pass at the active precision holds for a row of so many points, or of all.
+
+        0 if batches must stay whole.
+        """
         return 0
 
     def cached_rows(self) -> int:
@@ -58,11 +69,12 @@ def build(blueprint: Blueprint, domain: Domain) -> Network:
 def rows_at_once(network: Network, points: int | None, device: torch.device) -> int:
     """How many rows to take in one pass. What is free now plays no part, so reruns split alike."""
     each = network.bytes_per_row(points)
+    memory, most = (
+        (2**29, network.cached_rows()) if device.type == "cpu" else (_GPU_PASS_BYTES, 2**62)
+    )
     if device.type == "cuda":  # the rest holds weights, the optimiser's state and the data
-        memory, most = 0.45 * torch.cuda.get_device_properties(device).total_memory, 2**62
-    else:
-        memory, most = 2**29, network.cached_rows()
-    return max(1, min(int(memory // each), most)) if each else 2**62
+        memory = min(memory, int(0.45 * torch.cuda.get_device_properties(device).total_memory))
+    return max(1, min(memory // each, most)) if each else 2**62
 
 
 def parameter_groups(network: nn.Module) -> Groups:

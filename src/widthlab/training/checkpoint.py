@@ -14,6 +14,7 @@ from widthlab import store
 from widthlab.errors import WidthlabError
 from widthlab.models.weights import model_tensors, restore_tensors, stored_tensors
 from widthlab.training import device as devices
+from widthlab.training.precision import Stretch
 from widthlab.training.progress import announce
 from widthlab.training.trainer import Trainer
 
@@ -43,7 +44,7 @@ def save(path: Path, trainer: Trainer, history: History, data_digest: str) -> No
         },
         coords={"step": list(history.losses), "curvature_step": list(history.curvature)},
         attrs={"steps_done": history.step, "seconds": history.seconds, "data_digest": data_digest}
-        | {"devices": json.dumps(history.devices)},
+        | {"devices": json.dumps(history.devices), "stretches": json.dumps(trainer.stretches)},
     )
     store.write(dataset, path, "checkpoint")
 
@@ -73,6 +74,8 @@ def resume(path: Path, trainer: Trainer, data_digest: str) -> History:
     torch.set_rng_state(state["random.cpu"])
     if "random.cuda" in state:
         torch.cuda.set_rng_state(state["random.cuda"])
+    stretches = [Stretch(*stretch) for stretch in json.loads(best.attrs["stretches"])]
+    trainer.follow([stretch for stretch in stretches if stretch.step < reached])
     print(f"Resuming at step {reached}.")
     measured = best.curvature_step.values.tolist()
     curvature = best.curvature.values.reshape(len(measured), -1).tolist() if measured else []

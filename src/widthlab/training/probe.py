@@ -23,7 +23,7 @@ def measure(trainer: Trainer) -> list[float]:
         return prediction if weights is None else prediction[weights > 0]
 
     network.eval()
-    with scope.tf32(False):
+    with scope.repeatable(trainer.device, strict=True):
         top = top_eigenvalue(network, lambda: trainer.loss(*trainer.predict(rows)))
         gradient = mean_gradient_sq(network, observed)
     network.train()

@@ -10,6 +10,7 @@ import xarray as xr
 from widthlab.models.weights import model_tensors, stored_tensors
 from widthlab.training import CURVATURE
 from widthlab.training.checkpoint import History
+from widthlab.training.precision import described
 from widthlab.training.trainer import Trainer
 
 _EXAMPLES = 16  # training inputs, by which a loaded operator judges another grid
@@ -38,7 +39,7 @@ def record(trainer: Trainer, history: History, data_attrs: dict[str, Any]) -> xr
             "mean_predictor_loss": unit * trainer.source.mean_predictor_loss,
             "seconds": history.seconds,
             "device": ", then ".join(history.devices),
-            "precision": trainer.precision,
+            **described(trainer.stretches),
             "batch_size": trainer.batch_size,
             "micro_batch_size": trainer.micro_batch,
             "data_source": data_attrs["source"],

@@ -27,7 +27,7 @@ class Training(Settings):
     final_rate: Annotated[Positive, Field(le=1)] = 1e-4
     warmup: Annotated[Real, Field(ge=0, lt=1)] = 0.0
     normalise: bool = False
-    precision: Annotated[Literal["auto", "fp32"], AnyCase] = "auto"
+    precision: Annotated[Literal["auto", "fp16", "fp32"], AnyCase] = "auto"
     threads: Annotated[Count, Field(le=256)] = 1
     log_every: Count = 100
     curvature_steps: Annotated[tuple[Natural, ...], Listed] = ()

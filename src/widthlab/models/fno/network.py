@@ -15,12 +15,15 @@ from torch import Tensor, nn
 from widthlab.data.domain import Domain
 from widthlab.kernels import scope
 from widthlab.kernels.fourier_stack import Layer, fourier_stack
+from widthlab.kernels.half_layer import IN_PLACE
+from widthlab.kernels.half_stack import aligned, half_stack, suits_halves
 from widthlab.kernels.transforms import Modes, from_modes, kept_places, lowest_modes
+from widthlab.kernels.verdicts import ChosenLayer
 from widthlab.models.dense import Dense
 from widthlab.models.fno import Fno
 from widthlab.models.fno.resampling import Resampling
 from widthlab.models.model import Parametrisation
-from widthlab.models.network import At, Inputs, Network, picked
+from widthlab.models.network import At, Fused, Inputs, Network, picked
 from widthlab.models.parametrisation import initial_weight
 
 Fields = Float[Tensor, "function width *grid"]
@@ -50,7 +53,6 @@ class FourierLayer(nn.Module):
 
 class FourierNeuralOperator(Network):
     capturable = True
-    rounds_well = True
 
     def __init__(self, settings: Fno, width: int, domain: Domain) -> None:
         super().__init__()
@@ -58,6 +60,7 @@ class FourierNeuralOperator(Network):
         self.width, self.domain, axes = width, domain, domain.output_axes
         self.grid = tuple(map(len, axes))
         self.modes = Modes(settings.padded(self.grid), settings.modes)
+        self.rounds_well, self.half_layer = suits_halves(self.modes), ChosenLayer()
         # Plain numbers have one axis of one point, which stands for each of the output's.
         sources = domain.input_axes * (len(axes) // len(domain.input_axes))
         resamplings = [
@@ -89,8 +92,20 @@ class FourierNeuralOperator(Network):
         fields = _pointwise(self.projection, h[:, :, *map(slice, self.grid)])
         return picked(fields.reshape(-1, *self.domain.output_shape), at)
 
+    def fuse(self, u: Inputs, earlier: Fused | None) -> Fused:
+        with scope.fast(u.device, "fp16"):  # a dry pass shows the layer its shapes
+            torch.autograd.grad(self(u).sum(), self.lift.bias)
+        return self.half_layer.choose(u.device, earlier)
+
     def bytes_per_row(self, points: int | None) -> int:
-        return 4 * ((2 * len(self.layers) + 4) * self._field() + 4 * prod(self.domain.fields))
+        depth, outputs = len(self.layers), self.domain.fields[0]
+        if scope.active() != "fp16":
+            return 4 * ((2 * depth + 4) * self._field() + 4 * prod(self.domain.fields))
+        size, waves = prod(self.modes.grid), 2 * self.modes.shape[-1]
+        fields = (1 if self.activation in IN_PLACE else 2) * depth + 2
+        spectra = depth * 2 * prod(self.modes.shape) + 3 * waves * prod(self.modes.grid[:-1])
+        ends = 3 * aligned(self.lift.weight.shape[1] + 1) + 2 * aligned(outputs) + 6 * outputs
+        return 2 * (aligned(self.width) * (fields * size + spectra) + ends * size)
 
     def cached_rows(self) -> int:
         fitting = _CACHED_VALUES // max(self._field(), prod(self.domain.fields) // 2)
@@ -104,12 +119,15 @@ class FourierNeuralOperator(Network):
         return self.width * max(prod(self.modes.grid), 2 * prod(self.modes.shape))
 
     def _by_kernels(self, x: Inputs, at: At | None) -> Tensor:
+        layers = [Layer(f.bypass.affine(), f.spectral, f.scale) for f in self.layers]  # type: ignore
+        stack = self.lift.affine(), layers, self.projection.affine(), self.activation, self.modes
+        if scope.active() == "fp16":
+            fields = half_stack(x, *stack, self.half_layer)
+            return picked(fields.reshape(-1, *self.domain.output_shape), at)
         places = None
         if at is not None and at.points.shape[1] == 1:  # the last layer is needed there alone
             places, at = at.points[:, 0] % prod(self.grid), At(at.points // prod(self.grid))
-        layers = [Layer(f.bypass.affine(), f.spectral, f.scale) for f in self.layers]  # type: ignore
-        ends = self.lift.affine(), self.projection.affine()
-        fields = fourier_stack(x, ends[0], layers, ends[1], self.activation, self.modes, places)
+        fields = fourier_stack(x, *stack, places)
         return fields.reshape(-1, *self.domain.output_shape) if at is None else picked(fields, at)
 
 
