@@ -67,11 +67,11 @@ def plan_study(
 
 
 def _laid_over(shipped: Any, overlay: Any) -> Any:
-    """A shipped key or name is the same one in any letter case."""
-    if not isinstance(shipped, dict) or not isinstance(overlay, dict | None):
-        return overlay
+    """A shipped key or name is the same one in any letter case, and a blank leaves it as it is."""
+    if not isinstance(shipped, dict) or not isinstance(overlay, dict):
+        return shipped if overlay is None else overlay
     spelt, result = {tidy(key): key for key in shipped}, dict(shipped)
-    for key, value in (overlay or {}).items():
+    for key, value in overlay.items():
         known = spelt.get(tidy(key))
         result[known or key] = _laid_over(result[known], value) if known else value
     return result
