@@ -223,6 +223,12 @@ def test_the_outputs_of_a_crashed_solver_are_left_out(tmp_path, which, offset):
     assert_array_equal(np.sort(kept), np.delete(range(400), which))
 
 
+def test_a_number_that_is_zero_may_give_zero(tmp_path):
+    numbers = np.linspace(0, 2, 100)[:, None]
+    data = prepared(tmp_path, numbers + 0 * X, np.sin(numbers * X))
+    assert data.sizes["sample"] == 100
+
+
 def test_a_crash_midway_is_found_and_a_threshold_is_no_crash(tmp_path):
     states = trajectories(100, 6)
     states[::10, 4:] = 0

@@ -21,7 +21,7 @@ STRAY = 0.05
 ROUNDING = 1e-5
 """The most that float32 may change a channel, as a share of its standard deviation."""
 
-Values = Float[np.ndarray, "sample point channel"]
+ByChannel = Float[np.ndarray, "sample point channel"]
 
 
 def checked(dataset: xr.Dataset) -> xr.Dataset:
@@ -112,7 +112,7 @@ def _report_duplicates(dataset: xr.Dataset, findings: Findings) -> None:
             findings.append(f"Kept {counted(repeats, 'duplicate input')} within the {name} set.")
 
 
-def _varies(values: Values) -> Bool[np.ndarray, " channel"]:
+def _varies(values: ByChannel) -> Bool[np.ndarray, " channel"]:
     return (np.fmax.reduce(values) > np.fmin.reduce(values)).any(axis=0)
 
 

@@ -45,5 +45,6 @@ def crashed(dataset: xr.Dataset, among: Chosen) -> Chosen:
     in_part = (last[rows[~flat]] == value).mean(axis=0)
     proof = 1 if np.mean(in_part % 1) > 0.1 else 3
     fades = of_blank.mean() < of_others.mean() - proof * standard_error
-    found[rows[blank]] = not fades
+    smallest = of_blank.mean() <= 2 * sizes.shape[1]  # as where a sweep passes through zero
+    found[rows[blank]] = not (fades or smallest)
     return found

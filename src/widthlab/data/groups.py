@@ -102,8 +102,8 @@ def _standardised(sketches: Sketches) -> tuple[Points, Points]:
 
 
 def _equal(hashes: Int[np.ndarray, " function"]) -> Links:
-    _, first, kind = np.unique(hashes, return_index=True, return_inverse=True)
-    links = np.column_stack([np.arange(len(hashes)), first[kind]])
+    _, first, number = np.unique(hashes, return_index=True, return_inverse=True)
+    links = np.column_stack([np.arange(len(hashes)), first[number]])
     return links[links[:, 0] != links[:, 1]]
 
 

@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float
 
 from widthlab.data.stored_layout import ATTRIBUTE
 
-Inputs = Float[np.ndarray, "function *grid channel"]
+ChannelsLast = Float[np.ndarray, "function *grid channel"]
 
 
 @dataclass(frozen=True)
@@ -27,19 +27,19 @@ class InputMasks:
             sharing.setdefault(np.packbits(gaps[..., channel]).tobytes(), []).append(channel)
         return cls(np.nanmean(training, (0, 1), dtype=float).tolist(), list(sharing.values()))
 
-    def fits(self, inputs: Inputs) -> Bool[np.ndarray, " function"]:
+    def fits(self, inputs: ChannelsLast) -> Bool[np.ndarray, " function"]:
         """Whether a function has gaps only in channels where training functions had some."""
         others = np.delete(inputs, [c for channels in self.channels for c in channels], axis=-1)
         return np.isfinite(others).all(axis=tuple(range(1, others.ndim)))
 
-    def apply(self, inputs: Inputs) -> Inputs:
+    def apply(self, inputs: ChannelsLast) -> ChannelsLast:
         """The filled channels, followed by the masks: 1 where there is a value, and 0 in a gap."""
         known = np.isfinite(inputs)
         masks = [known[..., channels].all(axis=-1, keepdims=True) for channels in self.channels]
         filled = np.where(known, inputs, np.array(self.means, inputs.dtype))
         return np.concatenate([filled, *masks], axis=-1)
 
-    def undo(self, inputs: Inputs) -> Inputs:
+    def undo(self, inputs: ChannelsLast) -> ChannelsLast:
         """The channels as they were given, with NaN in their gaps."""
         given = inputs[..., : len(self.means)].copy()
         for mask, channels in enumerate(self.channels, len(self.means)):

@@ -9,10 +9,10 @@ from scipy.ndimage import distance_transform_edt
 from widthlab.data.domain import Axis
 from widthlab.data.functions import Values
 
-Axes = Sequence[Axis]
+GridAxes = Sequence[Axis]
 
 
-def same_points(first: Axes, second: Axes) -> bool:
+def same_grid(first: GridAxes, second: GridAxes) -> bool:
     """Up to the rounding of coordinates to float32."""
     return len(first) == len(second) and all(
         len(a) == len(b) and np.abs(a - b).max() <= 1e-3 * np.diff(a).min(initial=np.inf)
@@ -21,11 +21,11 @@ def same_points(first: Axes, second: Axes) -> bool:
 
 
 def interpolated(
-    values: Values, sources: Axes, targets: Axes, period: float | None, degree: int = 3
+    values: Values, sources: GridAxes, targets: GridAxes, period: float | None, degree: int = 3
 ) -> Values:
     """By splines along the last axes; degree 0 takes the nearest value. `period` is that of x."""
     for dim, (source, target) in enumerate(zip(sources, targets, strict=True), -len(sources)):
-        if same_points([source], [target]):
+        if same_grid([source], [target]):
             continue
         periodic = period and dim == -len(sources)
         if periodic and period:
@@ -56,7 +56,11 @@ def continued(values: Values, dimensions: int) -> Values:
 
 
 def interpolated_inputs(
-    inputs: Values, sources: Axes, targets: Axes, period: float | None, discrete: Sequence[bool]
+    inputs: Values,
+    sources: GridAxes,
+    targets: GridAxes,
+    period: float | None,
+    discrete: Sequence[bool],
 ) -> Values:
     """Gaps stay gaps, and a `discrete` channel, such as a material's number, keeps its values."""
     gaps = ~np.isfinite(inputs)

@@ -20,7 +20,7 @@ from widthlab.data.functions import Values
 from widthlab.data.stored_layout import SPACE, StoredLayout
 from widthlab.errors import WidthlabError
 from widthlab.evaluation.formats import upgraded
-from widthlab.evaluation.interpolation import Axes, same_points
+from widthlab.evaluation.interpolation import GridAxes, same_grid
 from widthlab.evaluation.other_grids import OnAnyGrid
 from widthlab.models import MODELS
 
@@ -76,7 +76,7 @@ class Operator:
         layout = self._output_layout(targets, given) if at is None else self._point_layout()
         return layout.from_standard(outputs.astype(self._precision(u)), self._input.is_single(u))
 
-    def _given(self, grid: Sequence[ArrayLike]) -> Axes:
+    def _given(self, grid: Sequence[ArrayLike]) -> GridAxes:
         count = len(self.domain.input_axes)
         with suppress(TypeError, ValueError, IndexError):
             axes = [np.asarray(axis, float) for axis in ([grid] if np.ndim(grid[0]) == 0 else grid)]
@@ -89,7 +89,7 @@ class Operator:
             f"The grid should be a vector of distinct coordinates for {', '.join(SPACE[:count])}."
         )
 
-    def _stacked(self, u: np.ndarray, given: Axes | None) -> Values:
+    def _stacked(self, u: np.ndarray, given: GridAxes | None) -> Values:
         if u.dtype.kind not in "biufc" or not u.size:
             raise WidthlabError(f"u should hold numbers, but is {u.dtype} of shape {u.shape}.")
         layout, channels = self._input, self._served.channels
@@ -109,14 +109,14 @@ class Operator:
             raise WidthlabError("u holds a function with no finite value in a channel.")
         return np.moveaxis(stack, -1, 1).astype(float)
 
-    def _axes(self, sizes: tuple[int, ...], given: Axes | None) -> Axes:
+    def _axes(self, sizes: tuple[int, ...], given: GridAxes | None) -> GridAxes:
         """The ascending coordinates of inputs that have so many points."""
         known = [self.domain.input_axes, _space(self._input)]
         if given:
             if sizes != tuple(map(len, given)):
                 raise WidthlabError(f"The grid should be of u's size, {sizes}.")
             axes = [np.sort(axis) for axis in given]
-            matches = (grid for grid in known if same_points(grid, axes))
+            matches = (grid for grid in known if same_grid(grid, axes))
         else:
             axes = list(map(self._spread_over, known[1], sizes))
             matches = (grid for grid in known if sizes == tuple(map(len, grid)))
@@ -133,21 +133,21 @@ class Operator:
             return axis[0] + self.domain.period * np.arange(size) / size
         return np.interp(np.linspace(0, 1, size), np.linspace(0, 1, len(axis)), axis)
 
-    def _is_known(self, axes: Axes) -> bool:
-        return same_points(axes, self.domain.input_axes) or same_points(axes, _space(self._input))
+    def _is_known(self, axes: GridAxes) -> bool:
+        return same_grid(axes, self.domain.input_axes) or same_grid(axes, _space(self._input))
 
-    def _targets(self, axes: Axes) -> Axes:
+    def _targets(self, axes: GridAxes) -> GridAxes:
         """The output's grid: as stored, as trained, or else that of the input."""
         trained = self.domain
         follows = len(axes) == len(trained.output_axes) and self._output.table is None
-        if not follows or same_points(axes, _space(self._input)):
+        if not follows or same_grid(axes, _space(self._input)):
             return _space(self._output)
-        if same_points(axes, trained.input_axes):
+        if same_grid(axes, trained.input_axes):
             return trained.output_axes
         maps = map(laid_over, trained.input_axes, trained.output_axes)
         return [factor * axis + shift for axis, (factor, shift) in zip(axes, maps, strict=True)]
 
-    def _output_layout(self, targets: Axes | None, given: Axes | None) -> StoredLayout:
+    def _output_layout(self, targets: GridAxes | None, given: GridAxes | None) -> StoredLayout:
         """The stored layout, at the times that were trained and in the order of a given grid."""
         layout = self._output
         coordinates, table = dict(layout.coordinates), layout.table
@@ -182,12 +182,12 @@ class Operator:
         return np.float32 if np.can_cast(u.real.dtype, np.float32) and fits.all() else np.float64
 
 
-def _space(layout: StoredLayout) -> Axes:
+def _space(layout: StoredLayout) -> GridAxes:
     return [at for axis, at in layout.grid.items() if axis != "t"]
 
 
 def _standard(domain: Domain) -> tuple[StoredLayout, StoredLayout]:
-    def layout(axes: Axes, times: Axis | None, channels: int) -> StoredLayout:
+    def layout(axes: GridAxes, times: Axis | None, channels: int) -> StoredLayout:
         coordinates = ({} if times is None else {"t": times}) | dict(zip(SPACE, axes, strict=False))
         roles = ("sample", *(coordinates or "x"), *["channel"] * (channels > 1))
         return StoredLayout(roles, coordinates)

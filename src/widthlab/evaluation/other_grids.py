@@ -10,11 +10,11 @@ from widthlab.data.masks import InputMasks
 from widthlab.data.stored_layout import SPACE
 from widthlab.errors import WidthlabError
 from widthlab.evaluation.interpolation import (
-    Axes,
+    GridAxes,
     continued,
     interpolated,
     interpolated_inputs,
-    same_points,
+    same_grid,
 )
 from widthlab.evaluation.trained import TrainedNetwork
 
@@ -43,15 +43,19 @@ class OnAnyGrid:
                 len(np.unique(c)) <= _FEW_VALUES for c in self._examples.swapaxes(0, 1)
             ]
 
-    def predict(self, inputs: Values, axes: Axes, domain: Domain, targets: Axes | None) -> Values:
+    def predict(
+        self, inputs: Values, axes: GridAxes, domain: Domain, targets: GridAxes | None
+    ) -> Values:
         """Outputs on the grid `targets`, or at the locations of `domain`, from inputs on `axes`."""
         outputs, outside_gaps = self._predictions(inputs, axes, domain)
-        if not targets or same_points(targets, domain.output_axes):
+        if not targets or same_grid(targets, domain.output_axes):
             return outputs
         outputs, known = self._on(targets, outputs), self._known(inputs, targets)
         return outputs if known.all() else np.where(known, self._on(targets, outside_gaps), outputs)
 
-    def require_fit(self, inputs: Values, axes: Axes, domain: Domain, targets: Axes | None) -> None:
+    def require_fit(
+        self, inputs: Values, axes: GridAxes, domain: Domain, targets: GridAxes | None
+    ) -> None:
         """Refuse input `axes` and output `targets` on which the error would grow by much."""
         trained = self.domain.input_axes
         self._require_cover(axes)
@@ -86,7 +90,7 @@ class OnAnyGrid:
                 f"{_sizes(trained)}: this one would add an error of {added:.0%} of the run's own."
             )
 
-    def _require_cover(self, axes: Axes) -> None:
+    def _require_cover(self, axes: GridAxes) -> None:
         for name, given, trained in zip(SPACE, axes, self.domain.input_axes, strict=False):
             steps = np.diff(trained)[[0, -1]]
             missing = np.array([given[0] - trained[0], trained[-1] - given[-1]])
@@ -106,7 +110,7 @@ class OnAnyGrid:
                     f"{trained[-1]:.4g}."
                 )
 
-    def _predictions(self, inputs: Values, axes: Axes, domain: Domain) -> tuple[Values, Values]:
+    def _predictions(self, inputs: Values, axes: GridAxes, domain: Domain) -> tuple[Values, Values]:
         """As the network gives them, and without what it says in gaps, which may be untrained."""
         inputs = self._moved(inputs, axes, domain.input_axes)
         filled = inputs
@@ -118,18 +122,18 @@ class OnAnyGrid:
             return outputs, outputs
         return outputs, continued(np.where(known, outputs, np.nan), len(axes))
 
-    def _known(self, inputs: Values, targets: Axes) -> Bool[np.ndarray, "..."]:
+    def _known(self, inputs: Values, targets: GridAxes) -> Bool[np.ndarray, "..."]:
         """Which outputs on `targets` lie outside the inputs' gaps."""
         if inputs.shape[2:] != tuple(map(len, targets)):
             return np.ones(1, bool)
         known = np.isfinite(inputs).any(axis=1, keepdims=True)
         return known if self.domain.times is None else known[:, None]
 
-    def _on(self, targets: Axes, outputs: Values, degree: int = 3) -> Values:
+    def _on(self, targets: GridAxes, outputs: Values, degree: int = 3) -> Values:
         return interpolated(outputs, self.domain.output_axes, targets, self.domain.period, degree)
 
-    def _moved(self, inputs: Values, sources: Axes, targets: Axes) -> Values:
-        if same_points(sources, targets):
+    def _moved(self, inputs: Values, sources: GridAxes, targets: GridAxes) -> Values:
+        if same_grid(sources, targets):
             return inputs
         return interpolated_inputs(inputs, sources, targets, self.domain.period, self._discrete)
 
@@ -140,5 +144,5 @@ class OnAnyGrid:
         return float(np.sqrt(np.mean(squares / std**2 if len(std) > 1 else squares)))
 
 
-def _sizes(axes: Axes) -> str:
+def _sizes(axes: GridAxes) -> str:
     return " × ".join(str(len(axis)) for axis in axes)
