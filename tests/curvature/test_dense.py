@@ -16,7 +16,14 @@ from widthlab.data.equations.cosines import Cosines
 from widthlab.studies.theory.measurement.job import records
 from widthlab.studies.theory.measurement.networks import build
 from widthlab.studies.theory.measurement.samples import encode
-from widthlab.studies.theory.settings import Descent, Don, Fno, Reading, Subsample, TheoryJob
+from widthlab.studies.theory.settings import (
+    Descent,
+    PaperReading,
+    Subsample,
+    TheoryDon,
+    TheoryFno,
+    TheoryJob,
+)
 
 WIDTH, KAPPA, STEPS = 8, 0.5, 20
 CASES = [
@@ -111,8 +118,8 @@ class Paper:
 def measured(case):
     model, activation, first_layer, dft = case
     job = TheoryJob(
-        reading=Reading(activation=activation, first_layer=first_layer, dft=dft),
-        network=Don(outputs=2) if model == "don" else Fno(sigma_w=0.6, sigma_r=0.4),
+        reading=PaperReading(activation=activation, first_layer=first_layer, dft=dft),
+        network=TheoryDon(outputs=2) if model == "don" else TheoryFno(sigma_w=0.6, sigma_r=0.4),
         width=WIDTH,
         seed=0,
         subsample=Subsample(functions=3, sensors=2, points=2),

@@ -55,6 +55,15 @@ def test_a_study_in_which_no_run_is_ok_is_drawn_and_names_their_status(drawing, 
     assert {key.get_text().strip() for key in figure.legends[0].texts} & set(MARKS) == {status}
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("drawing", [rates, variant_losses, widths])
+def test_a_sweep_in_which_every_run_failed_is_drawn(drawing):
+    groups = [seeds(4, 1, scatter=["failed"], variant=f"r{r}", learning_rate=r) for r in (1, 2)]
+    figure = drawing(results(*groups))
+    encoded(figure, dpi=30)
+    assert crosses(figure.axes[0], MARKS["failed"])
+
+
 def test_a_model_with_its_own_widths_has_only_those_in_its_legend():
     both = results(*(seeds(m, 1) for m in (32, 64)), *(seeds(m, 1, model="fno") for m in (4, 8)))
     legend = losses(both.where(model="fno")).legends[0]

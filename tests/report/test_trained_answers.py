@@ -3,6 +3,7 @@
 import html
 import re
 from hashlib import sha256
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -127,6 +128,18 @@ def test_weak_and_strong_test_functions_give_the_same_status(folder):
     )
     assert decided(weak) == decided(strong)
     assert set(table(weak, "summary").status) == {"ok"}
+
+
+def test_least_squares_is_exact_on_a_fixed_mesh(folder):
+    rng = np.random.default_rng(0)
+    nodes, loads = rng.uniform(size=(400, 2)), rng.standard_normal((300, 9))
+    modes = np.stack(
+        [np.sin(np.pi * nodes * wave).prod(1) for wave in product((1, 2, 3), repeat=2)]
+    )
+    np.savez(folder / "mesh", nodes=nodes, input=loads @ modes, output=loads / np.r_[2:11] @ modes)
+    problem = {"file": str(folder / "mesh.npz"), "input_grid": "nodes", "output_grid": "nodes"}
+    study = run_study(folder, **STUDY | {"widths": [4], "seeds": [0]}, problems={"p": problem})
+    assert store.read(study / "summary.nc", "summary").linear_scaled_rmse < 1e-5
 
 
 def test_the_report_says_what_the_tables_do(in_bar):

@@ -12,7 +12,7 @@ from widthlab.data.equations.diffusion_reaction import DiffusionReaction
 from widthlab.errors import WidthlabError
 from widthlab.studies.planning import plan_study, shipped_config
 from widthlab.studies.theory.config import TheoryStudy
-from widthlab.studies.theory.measurement.descent import GradientDescent
+from widthlab.studies.theory.measurement.descent import SafeguardedDescent
 from widthlab.studies.theory.measurement.networks import build
 from widthlab.studies.theory.measurement.samples import encode
 from widthlab.studies.theory.measurement.weights import assumptions
@@ -79,7 +79,7 @@ def test_initialisation_and_its_check(model, activation, sigma, smoothness):
 
 def test_beta_rises_so_that_no_step_raises_the_loss():
     network, _ = network_of("don", "tanh", 16)
-    descent = GradientDescent(network, omega=1.9, beta=1e-4)
+    descent = SafeguardedDescent(network, omega=1.9, beta=1e-4)
     losses = [network.loss().item(), *(descent.run(1) for _ in range(200))]
     assert torch.tensor(losses).diff().max() < 0
 

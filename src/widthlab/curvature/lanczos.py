@@ -22,7 +22,7 @@ TOLERANCE = 1e-4
 MAX_PRODUCTS = 300
 
 Vectors = Float[Tensor, "*batch size"]
-Operator = Callable[[Vectors], Vectors]
+LinearMap = Callable[[Vectors], Vectors]
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Step(NamedTuple):
         return Estimate(value, self.settled(value, residual, tolerance), self.products)
 
 
-def lanczos(operator: Operator, start: Vectors, metric: Operator | None = None) -> Iterator[Step]:
+def lanczos(operator: LinearMap, start: Vectors, metric: LinearMap | None = None) -> Iterator[Step]:
     """Run one recurrence per row of `start`, until the operator returns something not finite.
 
     With a `metric` G, the recurrence is that of operator∘G in the inner product xᵀGy.

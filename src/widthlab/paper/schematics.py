@@ -11,7 +11,7 @@ from matplotlib.patches import Circle, FancyArrowPatch, FancyBboxPatch, Patch
 from widthlab.reporting.panels import finish
 from widthlab.reporting.results import Results
 
-Point = tuple[float, float]
+Position = tuple[float, float]
 _BLUE, _ORANGE, _GREY, _INK = "#dbe9f6", "#fde8cf", "#f2f2f2", "0.2"
 
 
@@ -85,17 +85,19 @@ def _canvas(height: float) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def _box(axes: Axes, centre: Point, size: Point, text: str, fill: str, edge: str = _INK) -> Patch:
+def _box(
+    axes: Axes, centre: Position, size: Position, text: str, fill: str, edge: str = _INK
+) -> Patch:
     corner = centre[0] - size[0] / 2, centre[1] - size[1] / 2
     box = FancyBboxPatch(corner, *size, "round,pad=0,rounding_size=0.08", fc=fill, ec=edge, lw=0.8)
     return _labelled(axes, box, centre, text)
 
 
-def _node(axes: Axes, centre: Point, text: str, radius: float = 0.24) -> Patch:
+def _node(axes: Axes, centre: Position, text: str, radius: float = 0.24) -> Patch:
     return _labelled(axes, Circle(centre, radius, fc="white", ec=_INK, lw=0.8), centre, text)
 
 
-def _labelled(axes: Axes, shape: Patch, centre: Point, text: str) -> Patch:
+def _labelled(axes: Axes, shape: Patch, centre: Position, text: str) -> Patch:
     axes.text(*centre, text, ha="center", va="center", size=10.5)
     return axes.add_patch(shape)
 
@@ -108,7 +110,7 @@ def _arrows(axes: Axes, *shapes: Patch) -> None:
         axes.add_patch(FancyArrowPatch(*ends, arrowstyle="-|>", mutation_scale=11, color=_INK))
 
 
-def _network(axes: Axes, centre: Point) -> None:
+def _network(axes: Axes, centre: Position) -> None:
     layers = [
         [(centre[0] + x, centre[1] + 0.26 * y) for y in np.arange(count) - (count - 1) / 2]
         for x, count in zip(np.linspace(-1.2, 1.2, 5), (3, 5, 5, 5, 3), strict=True)

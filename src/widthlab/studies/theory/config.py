@@ -11,12 +11,12 @@ from widthlab.models.model import Seed, Width
 from widthlab.studies.config import Problems
 from widthlab.studies.theory.settings import (
     Descent,
-    Don,
-    Fno,
     Measuring,
-    Model,
-    Reading,
+    ModelName,
+    PaperReading,
     Subsample,
+    TheoryDon,
+    TheoryFno,
     TheoryJob,
 )
 
@@ -24,7 +24,7 @@ Names = Annotated[tuple[Name, ...], Listed]
 Widths = Annotated[tuple[Width, ...], Listed]
 
 
-class Setting(Reading):
+class Setting(PaperReading):
     """A reading of the paper, and the problems that it is measured on: all, unless listed."""
 
     problems: Annotated[Names, SortedOnce] | None = None
@@ -40,7 +40,7 @@ class Descents(Descent):
 class TheoryStudy(Settings):
     """A grid of measurements: models × settings × widths × seeds."""
 
-    models: Annotated[tuple[Model, ...], Listed, SortedOnce] = ("don", "fno")
+    models: Annotated[tuple[ModelName, ...], Listed, SortedOnce] = ("don", "fno")
     widths: Annotated[Widths, SortedOnce] = (16, 32, 64, 128, 256, 512)
     seeds: Annotated[tuple[Seed, ...], Listed, SortedOnce] = (0, 1, 2)
     problems: Problems = Field({"cosines": {}})
@@ -48,8 +48,8 @@ class TheoryStudy(Settings):
         {"softplus": Setting(activation="softplus")}, min_length=1
     )
     descent: Descents = Descents()
-    don: Don = Don()
-    fno: Fno = Fno()
+    don: TheoryDon = TheoryDon()
+    fno: TheoryFno = TheoryFno()
     subsample: Subsample = Subsample()
     measuring: Measuring = Measuring()
 
@@ -81,7 +81,7 @@ class TheoryStudy(Settings):
         return self
 
     @property
-    def networks(self) -> list[Don | Fno]:
+    def networks(self) -> list[TheoryDon | TheoryFno]:
         return [getattr(self, model) for model in self.models]
 
     def jobs(self) -> Iterator[tuple[str, TheoryJob]]:
@@ -110,5 +110,5 @@ class TheoryStudy(Settings):
         return Descent(**self.descent.model_dump(include=set(Descent.model_fields)))
 
 
-def _reading(setting: Setting) -> Reading:
-    return Reading(**setting.model_dump(exclude={"problems"}))
+def _reading(setting: Setting) -> PaperReading:
+    return PaperReading(**setting.model_dump(exclude={"problems"}))

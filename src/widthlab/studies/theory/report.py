@@ -57,6 +57,6 @@ def _slopes(slopes: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _attribute(path: Path, kind: str, name: str) -> str:
-    with store.opened(path, kind) as dataset:
+def _attribute(path: Path, contents: str, name: str) -> str:
+    with store.opened(path, contents) as dataset:
         return dataset.attrs[name]

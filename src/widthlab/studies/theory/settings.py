@@ -19,10 +19,10 @@ def _smooth(activation: Any) -> Any:
     return activation
 
 
-Model = Annotated[Literal["don", "fno"], AnyCase]
+ModelName = Annotated[Literal["don", "fno"], AnyCase]
 
 
-class Reading(Settings):
+class PaperReading(Settings):
     """The activation, and how to read the paper where its text and its proofs differ."""
 
     activation: Annotated[Literal["tanh", "softplus"], AnyCase, BeforeValidator(_smooth)]
@@ -38,7 +38,7 @@ class Subsample(Settings):
     points: Count = 8
 
 
-class Don(Settings):
+class TheoryDon(Settings):
     """L, K and σ₀ of section 5."""
 
     name: ClassVar[str] = "don"
@@ -59,7 +59,7 @@ class Don(Settings):
         return max(subsample.sensors + 1, TRUNK_INPUTS)
 
 
-class Fno(Settings):
+class TheoryFno(Settings):
     """L, σ₁,w and σ₁,r of section 6."""
 
     name: ClassVar[str] = "fno"
@@ -77,7 +77,10 @@ class Fno(Settings):
         return subsample.sensors + 1 + TRUNK_INPUTS
 
 
-ARCHITECTURES: dict[str, type[Don | Fno]] = {Don.name: Don, Fno.name: Fno}
+ARCHITECTURES: dict[str, type[TheoryDon | TheoryFno]] = {
+    TheoryDon.name: TheoryDon,
+    TheoryFno.name: TheoryFno,
+}
 
 
 class Measuring(Settings):
@@ -98,8 +101,8 @@ class Descent(Settings):
 class TheoryJob(Settings):
     """One network at one seed, measured on each of its problems."""
 
-    reading: Reading
-    network: Don | Fno
+    reading: PaperReading
+    network: TheoryDon | TheoryFno
     width: Count
     seed: Natural
     subsample: Subsample = Subsample()

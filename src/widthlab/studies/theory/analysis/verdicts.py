@@ -9,7 +9,7 @@ import pandas as pd
 from widthlab.studies.theory.analysis.checks import Check, Measurements, verdict
 from widthlab.studies.theory.analysis.slopes import fit_slopes
 from widthlab.studies.theory.analysis.table import by_point, collect
-from widthlab.studies.theory.settings import Don, Fno
+from widthlab.studies.theory.settings import TheoryDon, TheoryFno
 
 Statement = tuple[str, str, list[Check]]
 _ROUNDING = 1e-12
@@ -27,7 +27,7 @@ def tables(paths: Iterable[Path]) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFr
 def verdicts(measured: Measurements) -> pd.DataFrame:
     """One row per statement, with either a `verdict` or the outcome of a `consistency_check`."""
     unitary = measured.where(dft="unitary")
-    don, fno = unitary.where(model=Don.name), unitary.where(model=Fno.name)
+    don, fno = unitary.where(model=TheoryDon.name), unitary.where(model=TheoryFno.name)
     refutable = _judged(
         *_smoothness(don, fno),
         *_lemmas(don, fno),
@@ -58,7 +58,7 @@ def _judged(*statements: Statement) -> pd.DataFrame:
 
 
 def _smoothness(don: Measurements, fno: Measurements) -> Iterator[Statement]:
-    for name, model, number in [(Don.title, don, 3), (Fno.title, fno, 5)]:
+    for name, model, number in [(TheoryDon.title, don, 3), (TheoryFno.title, fno, 5)]:
         yield (
             f"Theorem {number}",
             f"The {name}'s loss is β-smooth, with a β that does not grow with m.",
@@ -74,8 +74,8 @@ def _at_one_point(both: Measurements, don: Measurements, fno: Measurements) -> I
         [both.contraction()],
     )
     for name, model, theorem, proposition, penalty in [
-        (Don.title, don, 2, 1, "2c₁K²/√m"),
-        (Fno.title, fno, 4, 3, "c₁/√m"),
+        (TheoryDon.title, don, 2, 1, "2c₁K²/√m"),
+        (TheoryFno.title, fno, 4, 3, "c₁/√m"),
     ]:
         yield (
             f"Theorem {theorem}, its α",
@@ -147,7 +147,7 @@ def _by_construction(both: Measurements) -> Iterator[Statement]:
 
 
 def _radii(don: Measurements, fno: Measurements) -> Iterator[Statement]:
-    for name, model, number in [(Don.title, don, 4), (Fno.title, fno, 7)]:
+    for name, model, number in [(TheoryDon.title, don, 4), (TheoryFno.title, fno, 7)]:
         later = model.points.step > 0
         radius = model["hidden_radius"] / np.sqrt(model.points.width)
         hidden = model.bound(radius[later], "Hidden layers' distance over √m")

@@ -18,20 +18,20 @@ from widthlab.studies.theory.figures.panels import (
     seed_band,
     width_axis,
 )
-from widthlab.studies.theory.settings import ARCHITECTURES, Don, Fno
+from widthlab.studies.theory.settings import ARCHITECTURES, TheoryDon, TheoryFno
 
 _LEGENDS = f"under each panel, slopes with {CONFIDENCE:.0%} intervals over seeds"
 
 
 def don(measured: Measurements) -> Figure:
-    return _scaling(measured, Don)
+    return _scaling(measured, TheoryDon)
 
 
 def fno(measured: Measurements) -> Figure:
-    return _scaling(measured, Fno)
+    return _scaling(measured, TheoryFno)
 
 
-def _scaling(measured: Measurements, model: type[Don | Fno]) -> Figure:
+def _scaling(measured: Measurements, model: type[TheoryDon | TheoryFno]) -> Figure:
     measured = measured.where(model=model.name, dft="unitary")
     measured = measured.where(problem=(problem := main_problem(measured.points)))
     figure = Figure(figsize=(10, 7.4), layout="constrained")
@@ -45,7 +45,7 @@ def _scaling(measured: Measurements, model: type[Don | Fno]) -> Figure:
 
 def literal_dft(measured: Measurements) -> Figure:
     problem = main_problem(measured.where(dft="literal").points)
-    measured = measured.where(model=Fno.name, problem=problem)
+    measured = measured.where(model=TheoryFno.name, problem=problem)
     figure = Figure(figsize=(9.5, 4.8), layout="constrained")
     *panels, last = figure.subplots(1, 3)
     for axes, quantity in zip(panels, ("predictor_hessian", "loss_hessian_max"), strict=True):

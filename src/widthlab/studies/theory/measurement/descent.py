@@ -24,7 +24,7 @@ _LEAST_GROWTH, _MOST_GROWTH = 1.05, 2.0
 
 
 @dataclass
-class GradientDescent:
+class SafeguardedDescent:
     """β is the running maximum of all curvature seen: frozen at its first value, tanh diverges."""
 
     network: TheoryNetwork
@@ -53,7 +53,7 @@ class GradientDescent:
         return loss.item()
 
 
-def checked_step(point: Point, descent: GradientDescent) -> Iterator[Record]:
+def checked_step(point: Point, descent: SafeguardedDescent) -> Iterator[Record]:
     """Take one step from `point`, and compare the share of the loss it removes with Theorem 1."""
     alphas = [point.alpha_lower, *point.secants.values()]
     alpha, converged = min(each.value for each in alphas), all(each.converged for each in alphas)

@@ -9,7 +9,7 @@ import xarray as xr
 
 from widthlab import store
 from widthlab.studies.theory.measurement.convexity import Point, convexity
-from widthlab.studies.theory.measurement.descent import GradientDescent, checked_step
+from widthlab.studies.theory.measurement.descent import SafeguardedDescent, checked_step
 from widthlab.studies.theory.measurement.networks import TheoryNetwork, build
 from widthlab.studies.theory.measurement.record import Record
 from widthlab.studies.theory.measurement.samples import encode
@@ -49,7 +49,7 @@ def records(
     yield from ((0, record) for record in start)
     if descent is None:
         return
-    optimiser, step = GradientDescent(network, descent.omega), 0
+    optimiser, step = SafeguardedDescent(network, descent.omega), 0
     for checkpoint in descent.checkpoints:
         yield from ((step, record) for record in checked_step(point, optimiser))
         optimiser.run(checkpoint - step - 1)

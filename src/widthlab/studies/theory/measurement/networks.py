@@ -23,7 +23,7 @@ from torch.nn.functional import normalize, softplus
 from widthlab.curvature.hessian import Closure
 from widthlab.curvature.lanczos import Estimate
 from widthlab.studies.theory.measurement.samples import Samples
-from widthlab.studies.theory.settings import Don, Fno, Reading, TheoryJob
+from widthlab.studies.theory.settings import PaperReading, TheoryDon, TheoryFno, TheoryJob
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "tanh": torch.tanh,
@@ -37,7 +37,7 @@ def mirrored(tensor: Tensor, *dims: int) -> Tensor:
     return tensor.flip(dims).roll([1] * len(dims), dims)
 
 
-class Layer(nn.Module):
+class ScaledLayer(nn.Module):
     """The matrix scale · (W + gain · Re(F*RF)), for a unitary F. Only Fourier layers have an R."""
 
     def __init__(
@@ -64,7 +64,7 @@ class Layer(nn.Module):
 class Chain(nn.Module):
     """Layers with the activation between them, and the rows that they are evaluated on."""
 
-    def __init__(self, layers: list[Layer], activation: str, inputs: Float[Tensor, "row in"]):
+    def __init__(self, layers: list[ScaledLayer], activation: str, inputs: Float[Tensor, "row in"]):
         super().__init__()
         self.registered = nn.ModuleList(layers)
         self.layers, self.phi, self.inputs = layers, ACTIVATIONS[activation], inputs
@@ -107,12 +107,14 @@ class TheoryNetwork(nn.Module, ABC):
         return []
 
 
-class DeepONet(TheoryNetwork):
+class TheoryDeepONet(TheoryNetwork):
     """Equations 1, 10 and 11."""
 
-    def __init__(self, don: Don, samples: Samples, draw: "_Initialiser") -> None:
+    def __init__(self, don: TheoryDon, samples: Samples, draw: "_Initialiser") -> None:
         def tower(inputs: Float[Tensor, "row in"]) -> Chain:
-            middle = [Layer(draw.width**-0.5, draw.hidden(don.sigma)) for _ in range(don.depth - 2)]
+            middle = [
+                ScaledLayer(draw.width**-0.5, draw.hidden(don.sigma)) for _ in range(don.depth - 2)
+            ]
             return draw.chain(inputs, don.sigma, middle, don.outputs)
 
         super().__init__(samples, branch=tower(samples.functions), trunk=tower(samples.locations))
@@ -139,14 +141,14 @@ class DeepONet(TheoryNetwork):
         return (error.square() - mu * 2 * error.detach() * changes).mean()
 
 
-class FourierOperator(TheoryNetwork):
+class TheoryFourierOperator(TheoryNetwork):
     """Equation 39."""
 
-    def __init__(self, fno: Fno, samples: Samples, draw: "_Initialiser") -> None:
+    def __init__(self, fno: TheoryFno, samples: Samples, draw: "_Initialiser") -> None:
         # The printed kernel is √m times the unitary one, and it is applied twice.
         gain = draw.width if draw.reading.dft == "literal" else 1
         middle = [
-            Layer(draw.width**-0.5, draw.hidden(fno.sigma_w), draw.hidden(fno.sigma_r), gain)
+            ScaledLayer(draw.width**-0.5, draw.hidden(fno.sigma_w), draw.hidden(fno.sigma_r), gain)
             for _ in range(fno.depth)
         ]
         super().__init__(samples, fno=draw.chain(samples.joined(), fno.sigma_w, middle, outputs=1))
@@ -159,7 +161,10 @@ class FourierOperator(TheoryNetwork):
         return slope * f.hessian.value, 2 * f.gradient**2 + slope * f.hessian.value
 
 
-_NETWORKS: dict[type, Callable[..., TheoryNetwork]] = {Don: DeepONet, Fno: FourierOperator}
+_NETWORKS: dict[type, Callable[..., TheoryNetwork]] = {
+    TheoryDon: TheoryDeepONet,
+    TheoryFno: TheoryFourierOperator,
+}
 
 
 def build(job: TheoryJob, samples: Samples) -> TheoryNetwork:
@@ -175,15 +180,15 @@ def standard_deviation(sigma: float, width: int) -> float:
 
 class _Initialiser(NamedTuple):
     width: int
-    reading: Reading
+    reading: PaperReading
     generator: torch.Generator
 
     def chain(
-        self, inputs: Float[Tensor, "row in"], sigma: float, middle: list[Layer], outputs: int
+        self, inputs: Float[Tensor, "row in"], sigma: float, middle: list[ScaledLayer], outputs: int
     ) -> Chain:
         divisor = self.width if self.reading.first_layer == "width" else inputs.shape[1]
-        first = Layer(divisor**-0.5, self.hidden(sigma, inputs.shape[1]))
-        last = Layer(self.width**-0.5, normalize(self.gaussian(outputs, self.width), dim=1))
+        first = ScaledLayer(divisor**-0.5, self.hidden(sigma, inputs.shape[1]))
+        last = ScaledLayer(self.width**-0.5, normalize(self.gaussian(outputs, self.width), dim=1))
         return Chain([first, *middle, last], self.reading.activation, inputs)
 
     def hidden(self, sigma: float, columns: int | None = None) -> Float[Tensor, "width column"]:

@@ -16,8 +16,8 @@ from jaxtyping import Float
 from torch import Tensor
 
 from widthlab.curvature.hessian import Hessian
-from widthlab.curvature.lanczos import Estimate, Operator, Vectors, dot, lanczos
-from widthlab.studies.theory.measurement.networks import Bounds, Chain, Layer, mirrored
+from widthlab.curvature.lanczos import Estimate, LinearMap, Vectors, dot, lanczos
+from widthlab.studies.theory.measurement.networks import Bounds, Chain, ScaledLayer, mirrored
 from widthlab.studies.theory.settings import Measuring
 
 Rows = Float[Tensor, "row size"]
@@ -28,7 +28,7 @@ _CHECK_EVERY = 8
 class Trace(NamedTuple):
     """One layer at every pair of an input and an output."""
 
-    layer: Layer
+    layer: ScaledLayer
     inputs: Rows
     sensitivity: Rows
 
@@ -96,7 +96,7 @@ def predictor_bounds(chain: Chain, measuring: Measuring) -> Bounds:
 
 
 def largest_norm(
-    operator: Operator, start: Vectors, measuring: Measuring, metric: Operator | None = None
+    operator: LinearMap, start: Vectors, measuring: Measuring, metric: LinearMap | None = None
 ) -> Estimate:
     """The largest spectral norm among symmetric operators, one for each row of `start`.
 

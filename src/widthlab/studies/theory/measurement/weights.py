@@ -19,7 +19,7 @@ from widthlab.studies.theory.measurement.networks import (
 )
 from widthlab.studies.theory.measurement.predictors import largest_norm, predictor_bounds
 from widthlab.studies.theory.measurement.record import Record, moved
-from widthlab.studies.theory.settings import Fno, Measuring, TheoryJob
+from widthlab.studies.theory.settings import Measuring, TheoryFno, TheoryJob
 
 
 class Matrix(NamedTuple):
@@ -80,13 +80,13 @@ def neighbourhood(
         yield Record("distance_from_init", distance, layer=now.name)
     yield Record("hidden_radius", radii["W"] + radii["R"])
     yield Record("output_radius", radii["v"])
-    if isinstance(job.network, Fno):  # the paper has such lemmas for no other network
+    if isinstance(job.network, TheoryFno):  # the paper has such lemmas for no other network
         (chain,) = network.chains.values()
         yield from _lemmas(job.network, chain, weights, radii, job)
 
 
 def _lemmas(
-    fno: Fno, chain: Chain, weights: list[Matrix], radii: dict[str, float], job: TheoryJob
+    fno: TheoryFno, chain: Chain, weights: list[Matrix], radii: dict[str, float], job: TheoryJob
 ) -> Iterator[Record]:
     """Lemmas 5 to 7, in the ball of these radii."""
     root = sqrt(job.width)

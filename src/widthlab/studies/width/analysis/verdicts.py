@@ -97,9 +97,13 @@ def rank(
 
 def empty_gain(settings: Mapping[Key, pd.DataFrame]) -> tuple[Key, Key] | None:
     """From where to where the training loss fell most while the validation error did not fall."""
+    losses, errors = (
+        {key: Ratio.of(runs, measure) for key, runs in settings.items()}
+        for measure in (LOSS, VALIDATION)
+    )
     falls = {}
     for start, end in permutations(settings, 2):
-        loss, error = (Ratio.between(settings[end], settings[start], m) for m in (LOSS, VALIDATION))
+        loss, error = losses[end] / losses[start], errors[end] / errors[start]
         if loss.indicated == Effect.LOWER and error.ends[0] >= 1 / TOLERANCE:
             falls[start, end] = loss.value
     return min(falls, key=falls.__getitem__, default=None)
