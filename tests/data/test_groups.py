@@ -42,6 +42,7 @@ RELATED = {
     "fast steps": (*one_step_pairs(FAST), 50),
     "steps in other units": (one_step_pairs(FAST)[0], 1e5 * one_step_pairs(FAST)[1] + 3e5, 50),
     "increments": (one_step_pairs(SLOW)[0], np.diff(SLOW, axis=1).reshape(-1, 32), 50),
+    "fast rates": (one_step_pairs(FAST)[0], 7 + np.diff(FAST, axis=1).reshape(-1, 32) / 0.03, 50),
     "windows": (WINDOWS[..., :4], WINDOWS[..., 4], 47),
     "noisy": (NOISY, None, 5),
     "very noisy": (COPIES + 0.05 * noise(COPIES), None, 5),

@@ -25,6 +25,7 @@ from widthlab.data.readers.sources import Opener
 from widthlab.engine.jobs import Plan
 from widthlab.errors import WidthlabError
 from widthlab.models import MODELS, model_class
+from widthlab.studies.keys import takers
 from widthlab.studies.planning import plan_study, whole_config
 from widthlab.studies.problems import plan_problem
 
@@ -39,7 +40,7 @@ TRAINING = {
     "learning_rate": 0.02,
     "schedule": "cosine",
 }
-SECTIONS = {"don": {"frequencies": 8}, "fno": {"modes": 8, "padding": 0.125}}
+ARCHITECTURE = {"frequencies": 8, "modes": 8, "padding": 0.125}
 # A first study should take minutes, so larger data is thinned to these sizes.
 MOST_FUNCTIONS = {"samples": 2000, "validation_samples": 200, "test_samples": 1000}
 MOST_VALUES = 2**25
@@ -188,7 +189,9 @@ def _training(models: list[str], sizes: Sizes, given: Keys) -> Keys:
         study["batch_size"] = min(pairs, MOST_PAIRS)
         study["steps"] = ceil(study["steps"] * pairs / study["batch_size"])
     models = given.get("models") or models
-    return study | {name: keys for name, keys in SECTIONS.items() if name in models} | given
+    for name in filter(models.__contains__, MODELS):
+        study[name] = {key: value for key, value in ARCHITECTURE.items() if name in takers(key)}
+    return study | given
 
 
 def _can_learn(model: str, sizes: Sizes) -> bool:

@@ -1,6 +1,8 @@
 """Which functions are related, so that a model that has seen one has in part seen the other."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 from math import prod
 from typing import Self
 
@@ -17,6 +19,7 @@ FEW_NUMBERS = 8
 FEW_COPIES = 16
 GAP, WIDE_GAP = 2, 8
 """How many times nearer than strangers related inputs are: as they stand, and by shape alone."""
+PROBES = 24
 REACH = 0.5
 """Near copies differ by less than this share of their own amplitude."""
 
@@ -110,7 +113,7 @@ def _equal(hashes: Int[np.ndarray, " function"]) -> Links:
 def _steps(sketches: Sketches) -> Links:
     """States are compared by shape, as the output may be in other units than the input."""
     takers, inputs = _varying(sketches.shapes)
-    givers, outputs = _varying(sketches.output_shapes)
+    givers, outputs = _varying(np.hstack([sketches.output_shapes, *_advanced(sketches)]))
     # A window of several times holds a state once in each channel, and may have been copied.
     output, taken = twins(
         inputs, outputs, most=min(sketches.shapes.shape[1], 32) + 4, gap=WIDE_GAP
@@ -120,6 +123,31 @@ def _steps(sketches: Sketches) -> Links:
     return links[~np.isin(output, output[links[:, 0] == links[:, 1]])]
 
 
+def _advanced(sketches: Sketches) -> Iterator[Float[np.ndarray, "function 1 mode"]]:
+    """The shapes of input + factor × output, where outputs prove to be increments or rates.
+
+    They are if, for most of a few functions, one factor leads exactly to another's input.
+    """
+    probes = np.linspace(0, len(sketches.levels) - 1, PROBES).astype(int)
+    inputs, outputs = sketches.shapes.shape[1], sketches.output_shapes.shape[1]
+    for channel, state in product(range(inputs), range(outputs)) if outputs <= inputs <= 8 else ():
+        u = sketches.amplitudes[:, channel, None] * sketches.shapes[:, channel]
+        s = sketches.output_amplitudes[:, state, None] * sketches.output_shapes[:, state]
+        factors = np.array([_factor(u - u[probe], s[probe]) for probe in probes])
+        agreeing = np.isclose(factors, factors[:, None], rtol=1e-2, atol=0).sum(axis=1)
+        if agreeing.max() > PROBES / 3:
+            advanced = u + factors[agreeing.argmax()] * s
+            yield advanced[:, None]
+
+
+def _factor(steps: Points, direction: Float[np.ndarray, " mode"]) -> float:
+    """The one of `steps` that lies along `direction`, as a multiple of it; NaN unless just one."""
+    with np.errstate(all="ignore"):
+        along = steps @ direction / (direction @ direction)
+        aligned = along**2 * (direction @ direction) > (1 - 1e-6) * (steps**2).sum(axis=1)
+    return along[aligned][0] if aligned.sum() == 1 else np.nan
+
+
 def _varying(shapes: Float[np.ndarray, "function state mode"]) -> tuple[np.ndarray, Points]:
     function, state = np.nonzero(shapes.any(axis=2))
-    return function, shapes[function, state]
+    return function, shapes[function, state] / np.linalg.norm(shapes, axis=2)[function, state, None]

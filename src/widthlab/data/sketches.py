@@ -35,6 +35,7 @@ class Sketches:
     shapes: Float[np.ndarray, "function channel mode"]
     output_shapes: Float[np.ndarray, "function state mode"]
     """Empty unless an output could be another function's input."""
+    output_amplitudes: Float[np.ndarray, "function state"]
     grid: tuple[int, ...]
 
     @classmethod
@@ -68,14 +69,14 @@ def by_channel(functions: xr.DataArray) -> Float[np.ndarray, "function point cha
 def _sketched(block: xr.Dataset) -> tuple[np.ndarray, ...]:
     levels, amplitudes, shapes = _states(block.u)
     on_one_grid = "location" not in block and _space(block.s) == _space(block.u)
-    output_shapes = _states(block.s)[2] if on_one_grid else shapes[:, :0]
+    outputs = _states(block.s)[:0:-1] if on_one_grid else (shapes[:, :0], amplitudes[:, :0])
     return (
         hashes(block.u.values),
         hashes(block.s.values),
         levels,
         amplitudes,
         shapes,
-        output_shapes,
+        *outputs,
     )
 
 
