@@ -12,7 +12,7 @@ import xarray as xr
 from widthlab.data.equations import EQUATIONS
 from widthlab.data.problem import with_splits
 from widthlab.models import MODELS
-from widthlab.studies.keys import Keys
+from widthlab.studies.keys import TrainingKeys
 from widthlab.training.settings import Run, Training
 from widthlab.training.trainer import Trainer
 
@@ -41,7 +41,7 @@ class Case:
         keys = {}
         if self.problem in EQUATIONS:
             defaults = pkgutil.resolve_name(EQUATIONS[self.problem]).training
-            keys = Keys.read(defaults, self.problem, MODELS).for_model(self.model)
+            keys = TrainingKeys.read(defaults, self.problem, MODELS).for_model(self.model)
         keys |= {"batch_size": self.batch_size} if self.batch_size else {}
         run = Run(
             model=self.model,

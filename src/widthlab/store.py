@@ -41,10 +41,10 @@ def write_text(text: str, path: Path) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
-def write(dataset: xr.Dataset, path: Path, kind: str) -> None:
-    """Store `dataset` as a NetCDF file of the given kind, such as "data" or "run"."""
+def write(dataset: xr.Dataset, path: Path, contents: str) -> None:
+    """Store `dataset` as a NetCDF file of the given contents, such as "data" or "run"."""
     stamped = dataset.drop_encoding().assign_attrs(
-        format=f"widthlab {kind}", format_version=FORMAT_VERSION, versions=_versions()
+        format=f"widthlab {contents}", format_version=FORMAT_VERSION, versions=_versions()
     )
     encoding = {
         name: {"fletcher32": True}
@@ -59,12 +59,12 @@ def write(dataset: xr.Dataset, path: Path, kind: str) -> None:
 
 
 @contextmanager
-def opened(path: Path, kind: str) -> Iterator[xr.Dataset]:
+def opened(path: Path, contents: str) -> Iterator[xr.Dataset]:
     """Yield a stored file whose variables are read on demand."""
     try:
         with xr.open_dataset(path, engine="netcdf4", decode_timedelta=False) as dataset:
-            if dataset.attrs.get("format") != f"widthlab {kind}":
-                raise WidthlabError(f"{path} is not a widthlab {kind} file.")
+            if dataset.attrs.get("format") != f"widthlab {contents}":
+                raise WidthlabError(f"{path} is not a widthlab {contents} file.")
             if dataset.attrs["format_version"] > FORMAT_VERSION:
                 raise WidthlabError(f"{path} comes from a newer widthlab: upgrade to read it.")
             yield dataset
@@ -72,9 +72,9 @@ def opened(path: Path, kind: str) -> Iterator[xr.Dataset]:
         raise WidthlabError(f"{path} is missing or damaged: {error}") from error
 
 
-def read(path: Path, kind: str) -> xr.Dataset:
+def read(path: Path, contents: str) -> xr.Dataset:
     """Load a stored file whole."""
-    with opened(path, kind) as dataset:
+    with opened(path, contents) as dataset:
         return dataset.load()
 
 
@@ -85,8 +85,9 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
 
 def read_csv(path: Path) -> pd.DataFrame:
-    """A stored table. A problem's name stays text, even 2024 or None."""
-    table = pd.read_csv(path, dtype={"problem": str}, keep_default_na=False, na_values="")
+    """A stored table. A name stays text, even 2024 or None."""
+    names = dict.fromkeys(("problem", "model", "variant", "best", "channel"), str)
+    table = pd.read_csv(path, dtype=names, keep_default_na=False, na_values="")
     return table.drop(columns="format_version")
 
 

@@ -14,7 +14,7 @@ from widthlab.models.own import OwnModel
 from widthlab.studies.config import Config
 from widthlab.studies.keys import training_keys
 from widthlab.studies.planning import plan_study, shipped_config, whole_config
-from widthlab.studies.width.config import Axes
+from widthlab.studies.width.config import StudyAxes
 
 
 def planned(text, **where):
@@ -140,7 +140,7 @@ def test_the_configuration_page_lists_exactly_the_schemas_keys():
         for cell in re.findall(r"^\| (`[^|]+)\|", page, re.MULTILINE)
         for key in re.findall(r"`(\w+)`", cell)
     }
-    schemas = Config, Axes, OwnModel, Antiderivative, DiffusionReaction, Burgers, OwnGenerator
+    schemas = Config, StudyAxes, OwnModel, Antiderivative, DiffusionReaction, Burgers, OwnGenerator
     assert listed == {"kind", *training_keys(), *(k for s in schemas for k in s.model_fields)}
 
 

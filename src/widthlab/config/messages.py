@@ -8,10 +8,10 @@ from pydantic import AfterValidator, BaseModel, ValidationError
 
 from widthlab.errors import WidthlabError
 
-Model = TypeVar("Model", bound=BaseModel)
+Schema = TypeVar("Schema", bound=BaseModel)
 
 
-def validated(schema: type[Model], entry: Any, where: str, beside: Iterable[str] = ()) -> Model:
+def validated(schema: type[Schema], entry: Any, where: str, beside: Iterable[str] = ()) -> Schema:
     """Check the entry at the dotted path `where`, which may also hold the keys `beside`."""
     try:
         return schema.model_validate(entry)

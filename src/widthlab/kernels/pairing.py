@@ -22,7 +22,7 @@ Picks = Int[Tensor, " pair"] | int | None
 _MOST_ONE_HOT = 2**22
 
 
-class Side(NamedTuple):
+class TowerInput(NamedTuple):
     inputs: Float[Tensor, "row input"]
     parameters: Sequence[Tensor]
     """Each layer's weight and bias. All layers but the last have an activation."""
@@ -31,7 +31,12 @@ class Side(NamedTuple):
 
 
 def pairing(
-    left: Side, right: Side, activation: str, scale: float, bias: Float[Tensor, "1"], pairs: bool
+    left: TowerInput,
+    right: TowerInput,
+    activation: str,
+    scale: float,
+    bias: Float[Tensor, "1"],
+    pairs: bool,
 ) -> Tensor:
     """scale · ⟨left, right⟩ + bias: for each pair, or else as a (left row, right row) table."""
     swap = len(left.inputs) >= len(right.inputs)
@@ -53,8 +58,8 @@ def distinct(wanted: Int[Tensor, " pair"], total: int) -> tuple[Tensor | slice, 
 
 
 class _Layout(NamedTuple):
-    few: Side
-    many: Side
+    few: TowerInput
+    many: TowerInput
     activation: Activation
     scale: float
     pairs: bool

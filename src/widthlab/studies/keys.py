@@ -23,10 +23,10 @@ def training_keys(models: Iterable[str] = MODELS) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Keys:
+class TrainingKeys:
     place: str
     plain: dict[str, Any]
-    sections: Mapping[str, "Keys"] = field(default_factory=dict)
+    sections: Mapping[str, "TrainingKeys"] = field(default_factory=dict)
     order: tuple[str, ...] = ()
 
     @classmethod

@@ -16,7 +16,7 @@ from widthlab.engine.estimates import data_resources
 from widthlab.engine.jobs import Job, Plan
 from widthlab.errors import WidthlabError
 from widthlab.models import MODELS
-from widthlab.studies.keys import Keys, training_keys
+from widthlab.studies.keys import TrainingKeys, training_keys
 
 _OWN_FILE = "widthlab.data.own_file:OwnFile"
 _OWN_GENERATOR = "widthlab.data.own_generator:OwnGenerator"
@@ -26,8 +26,8 @@ _OWN_GENERATOR = "widthlab.data.own_generator:OwnGenerator"
 class PlannedProblem:
     name: str
     settings: Problem
-    defaults: Keys
-    keys: Keys
+    defaults: TrainingKeys
+    keys: TrainingKeys
     """The training keys that stand in its entry."""
     sizes: Sizes
     data: Path
@@ -43,7 +43,7 @@ def plan_problem(
     training = {
         key: entry[key] for key in entry if key in beside and key not in schema.model_fields
     }
-    keys = Keys.read(training, where, models)
+    keys = TrainingKeys.read(training, where, models)
     settings = validated(schema, {k: entry[k] for k in entry if k not in training}, where, beside)
     paths = {key: value.expanduser() for key, value in settings if isinstance(value, Path)}
     settings = settings.model_copy(update=paths)
@@ -69,7 +69,7 @@ def plan_problem(
         job.inputs = {"download": fetched}
     data = plan.add("data", "data/versions", name, job)
     plan.publish("link_data", name, Job(inputs={"data": data}), f"data/{name}.nc")
-    defaults = Keys.read(settings.training, where, MODELS)
+    defaults = TrainingKeys.read(settings.training, where, MODELS)
     return PlannedProblem(name, settings, defaults, keys, sizes, data)
 
 

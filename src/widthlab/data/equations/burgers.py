@@ -11,7 +11,7 @@ import xarray as xr
 from pydantic import Field, model_validator
 
 from widthlab.config.base import AnyCase, Count, Listed, Positive
-from widthlab.data.equations.burgers_solver import Functions, final_states
+from widthlab.data.equations.burgers_solver import States, final_states
 from widthlab.data.equations.random_field import Series
 from widthlab.data.layout import Sizes
 from widthlab.data.problem import Drawn, GridSize, with_splits
@@ -99,7 +99,7 @@ class Burgers(Drawn):
             )
         return min(self.samples, left), self.validation_samples, self.test_samples
 
-    def _generate(self) -> tuple[Functions, Functions]:
+    def _generate(self) -> tuple[States, States]:
         k = np.arange(1.0, _MODES + 1)
         deviations = np.sqrt(2) * 25 / ((2 * np.pi * k) ** 2 + 25)
         field = Series(k, deviations[:, None] * self.normals(_MODES))
@@ -107,7 +107,7 @@ class Burgers(Drawn):
         return field.values(_circle(self.grid)), final
 
     def _dataset(
-        self, initial: Functions, final: Functions, counts: tuple[int, int, int], **attrs: Any
+        self, initial: States, final: States, counts: tuple[int, int, int], **attrs: Any
     ) -> xr.Dataset:
         dataset = xr.Dataset(
             {"u": (("sample", "x"), initial), "s": (("sample", "x"), final)},

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from widthlab.data import download
-from widthlab.data.equations.burgers_solver import Functions, final_states
+from widthlab.data.equations.burgers_solver import States, final_states
 from widthlab.data.readers import open_arrays
 from widthlab.errors import WidthlabError
 
@@ -33,7 +33,7 @@ def rows(path: Path, grid: int) -> int:
         return initial.shape[0]
 
 
-def read(path: Path, grid: int, stated: float) -> tuple[Functions, Functions, float, str]:
+def read(path: Path, grid: int, stated: float) -> tuple[States, States, float, str]:
     """Return the initial and final states, the viscosity that fits them, and a finding."""
     with _states(path) as states:
         stride = _stride(path, states[0].shape[1], grid)

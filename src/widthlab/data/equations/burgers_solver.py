@@ -9,14 +9,12 @@ from math import ceil
 import numpy as np
 from jaxtyping import Complex, Float
 
-Functions = Float[np.ndarray, "sample x"]
+States = Float[np.ndarray, "sample x"]
 Spectra = Complex[np.ndarray, "sample mode"]
 _CHUNK = 64  # functions solved together: their stages stay in the processor's cache
 
 
-def solve(
-    initial: Functions, viscosity: float, length: float, time: float, steps: int
-) -> Functions:
+def solve(initial: States, viscosity: float, length: float, time: float, steps: int) -> States:
     """Advance to `time`, on the even grid of `initial`."""
     size = initial.shape[1]
     wavenumbers = 2 * np.pi / length * np.arange(size // 3)
@@ -38,7 +36,7 @@ def solve(
     def square(spectra: Spectra) -> Spectra:
         return np.fft.rfft(np.fft.irfft(spectra, size) ** 2)[:, : len(wavenumbers)]
 
-    def advance(rows: Functions) -> Functions:
+    def advance(rows: States) -> States:
         state = np.fft.rfft(rows)[:, : len(wavenumbers)]
         for _ in range(steps):
             decayed, at_start = half_decay * state, square(state)
@@ -65,7 +63,7 @@ def resolution(viscosity: float) -> tuple[int, int]:
     return 384 * sharpness, 100 * sharpness
 
 
-def resample(functions: Functions, size: int) -> Functions:
+def resample(functions: States, size: int) -> States:
     """The trigonometric interpolant without its Nyquist mode, on an even grid of `size` points."""
     modes = (functions.shape[1] + 1) // 2
     # Going through a multiple of `size` gives point values on coarse grids, not a low pass.
@@ -74,7 +72,7 @@ def resample(functions: Functions, size: int) -> Functions:
     return np.fft.irfft(spectra, size * stride, norm="forward")[:, ::stride]
 
 
-def final_states(initial: Functions, viscosity: float, size: int) -> Functions:
+def final_states(initial: States, viscosity: float, size: int) -> States:
     """The states at t = 1 on (0, 2π), at `size` points."""
     points, steps = resolution(viscosity)
     smooth = np.fft.irfft(np.fft.rfft(initial, norm="forward"), points, norm="forward")

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from widthlab.data.domain import Domain
 from widthlab.kernels import scope
-from widthlab.kernels.pairing import Picks, Side, distinct, pairing
+from widthlab.kernels.pairing import Picks, TowerInput, distinct, pairing
 from widthlab.models.dense import Dense
 from widthlab.models.don import Don
 from widthlab.models.network import At, Inputs, Network, take
@@ -33,11 +33,11 @@ class Tower(nn.Module):
             x = getattr(nn.functional, self.activation)(layer(x))
         return self.last(x)
 
-    def side(self, x: Float[Tensor, "row inputs"], picks: Picks) -> Side:
+    def side(self, x: Float[Tensor, "row inputs"], picks: Picks) -> TowerInput:
         """The tower as the kernels take it."""
         layers: list[Any] = [*self.hidden, self.last]
         parameters = [parameter for layer in layers for parameter in (layer.weight, layer.bias)]
-        return Side(x, parameters, [layer.scale for layer in layers], picks)
+        return TowerInput(x, parameters, [layer.scale for layer in layers], picks)
 
 
 class DeepONet(Network):

@@ -68,7 +68,7 @@ def _plan_figure(plan: Plan, name: str, sources: list[Path]) -> list[Path]:
         inputs={"tables": sources},
         context={"caption": caption},
     )
-    pdf, png = (f"figures/theory_{name}.{kind}" for kind in ("pdf", "png"))
+    pdf, png = (f"figures/theory_{name}.{suffix}" for suffix in ("pdf", "png"))
     return [plan.folder / png, plan.publish("theory_figure", name, job, pdf, png)]
 
 

@@ -12,7 +12,7 @@ from widthlab.models import MODELS
 from widthlab.models.own import OwnModel
 from widthlab.paper.settings import MODELS as PAPER_MODELS
 from widthlab.studies.config import Entry, Problems, Seeds, Widths
-from widthlab.studies.keys import Keys, training_keys
+from widthlab.studies.keys import TrainingKeys, training_keys
 
 ModelName = Annotated[Name, AnyCase]
 
@@ -21,7 +21,7 @@ def _factory_alone(entry: Any) -> Any:
     return {"factory": entry} if isinstance(entry, str) else entry
 
 
-class Axes(Settings):
+class StudyAxes(Settings):
     """A study's keys, but for the training keys."""
 
     models: Annotated[tuple[ModelName, ...], Listed, SortedOnce] = PAPER_MODELS
@@ -42,14 +42,14 @@ class Study:
     widths: dict[str, tuple[int, ...]]
     seeds: tuple[int, ...]
     problems: dict[str, dict[str, Any]]
-    keys: Keys
-    variants: dict[str, Keys]
-    own_models: dict[str, tuple[OwnModel, Keys]]
+    keys: TrainingKeys
+    variants: dict[str, TrainingKeys]
+    own_models: dict[str, tuple[OwnModel, TrainingKeys]]
 
     @classmethod
     def read(cls, entry: dict[str, Any], where: str) -> Self:
-        axes = validated(Axes, _take(entry := dict(entry), Axes), where)
-        if taken := {*map(tidy, axes.own_models)} & {*training_keys(), *Axes.model_fields}:
+        axes = validated(StudyAxes, _take(entry := dict(entry), StudyAxes), where)
+        if taken := {*map(tidy, axes.own_models)} & {*training_keys(), *StudyAxes.model_fields}:
             raise WidthlabError(f"{where}.own_models: the name {taken.pop()} is taken.")
         known = [*MODELS, *axes.own_models]
         for model in axes.models:
@@ -67,13 +67,13 @@ class Study:
         for model, own in axes.own_models.items():
             own = without_widths(own, model, place := f"{where}.own_models.{model}")
             settings = validated(OwnModel, _take(own, OwnModel), place)
-            own_models[model] = settings, Keys.read(own, place, (), OwnModel.model_fields)
+            own_models[model] = settings, TrainingKeys.read(own, place, (), OwnModel.model_fields)
         for model in known:
             if (key := tidy(model)) in entry:
                 entry[key] = without_widths(entry[key], model, f"{where}.{key}")
-        keys = Keys.read(entry, where, known, Axes.model_fields)
+        keys = TrainingKeys.read(entry, where, known, StudyAxes.model_fields)
         variants = {
-            name: Keys.read(variant, f"{where}.variants.{name}", known)
+            name: TrainingKeys.read(variant, f"{where}.variants.{name}", known)
             for name, variant in axes.variants.items()
         }
         return cls(axes.models, widths, axes.seeds, axes.problems, keys, variants, own_models)

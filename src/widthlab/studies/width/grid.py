@@ -6,7 +6,7 @@ from widthlab.data.layout import Sizes
 from widthlab.errors import WidthlabError
 from widthlab.models import model_class
 from widthlab.models.model import Model
-from widthlab.studies.keys import Keys, takers
+from widthlab.studies.keys import TrainingKeys, takers
 from widthlab.studies.problems import PlannedProblem
 from widthlab.studies.width.config import Study
 from widthlab.training.settings import Run, Training, draws_pairs
@@ -66,7 +66,7 @@ def batch_rows(model: Model, training: Training, sizes: Sizes) -> tuple[int, str
 
 def refuse_idle_keys(study: Study, problems: list[PlannedProblem], runs: list[Run]) -> None:
     """Refuse keys that none of the study's `runs` would use."""
-    layers: list[Keys] = [study.keys, *(p.keys for p in problems), *study.variants.values()]
+    layers: list[TrainingKeys] = [study.keys, *(p.keys for p in problems), *study.variants.values()]
     for layer in layers:
         layer.refuse_idle(study.models)
     for model, (_, keys) in study.own_models.items():
