@@ -44,8 +44,8 @@ class ClusterStudy(Study):
 def cluster(tmp_path_factory):
     with one_node(tmp_path_factory.mktemp("slurm")) as commands:
         study = ClusterStudy(tmp_path_factory.mktemp("on a cluster"), commands)
-        # The card is a placeholder: training is granted it and fails, then runs on the CPU.
-        study.train("--retries", "0", ok=False)
+        # The GPU is a placeholder: a run that insists on it fails. Left to itself it needs none.
+        study.train("--retries", "0", "--config", "device=cuda", ok=False)
         failure = _training_log(study)
         _train_on_the_cpu_with_mishaps(study)
         study.run("--until", "summary")
@@ -54,7 +54,7 @@ def cluster(tmp_path_factory):
 
 def _train_on_the_cpu_with_mishaps(study):
     """Cancel the job midway, and leave the config file half edited for its retry."""
-    command = study.command("--config", "device=cpu", "--until", "train")
+    command = study.command("--until", "train_small")
     with subprocess.Popen(command, cwd=study.folder, env=study.env) as snakemake:
         try:
             wait_for(lambda: "loss" in _training_log(study))
@@ -78,14 +78,14 @@ def _jobs(study):
     listing = study.call(["squeue", "--noheader", "--states=all", "--sort=i", "--Format", layout])
     rows = [line.split("|")[:-1] for line in listing.splitlines()]
     jobs = pd.DataFrame(rows, columns=list(fields))
-    return jobs.assign(rule=jobs.rule.str.split("_").str[1])
+    return jobs.assign(rule=jobs.rule.str.extract(r"rule_(train_small|[a-z]+)")[0])
 
 
-def test_only_training_asks_for_a_gpu(cluster):
+def test_only_training_asks_for_a_gpu_and_a_small_run_does_not(cluster):
     on_cpus = cluster.jobs.query("rule != 'train'")
-    assert set(on_cpus.rule) == {"data", "baselines", "evaluate"}
+    assert set(on_cpus.rule) == {"data", "baselines", "train_small", "evaluate"}
     assert not on_cpus.gpus.str.contains("gpu").any()
-    assert list(cluster.jobs.query("rule == 'train'").gpus) == ["gres:gpu:1", "N/A", "N/A"]
+    assert list(cluster.jobs.query("rule == 'train'").gpus) == ["gres:gpu:1"]
 
 
 def test_training_never_falls_back_to_the_cpu_in_silence(cluster):
@@ -100,7 +100,7 @@ def test_the_site_file_sets_account_and_partitions(cluster):
 
 
 def test_a_retry_asks_for_more_up_to_the_time_limit(cluster):
-    first, retry = cluster.jobs.query("rule == 'train'").iloc[1:].itertuples()
+    first, retry = cluster.jobs.query("rule == 'train_small'").itertuples()
     assert (first.state, retry.state) == ("CANCELLED", "COMPLETED")
     assert (first.time, retry.time) == ("11:00", "18:00")
     assert int(retry.memory.rstrip("M")) == 2 * int(first.memory.rstrip("M"))

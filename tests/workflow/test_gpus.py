@@ -2,12 +2,16 @@
 
 import os
 import re
+from collections import Counter
 
 import pytest
-from studies import ROOT, Study
+from studies import ROOT, TINY, Study
 
 from widthlab import WidthlabError
+from widthlab.cli import plan as plan_command
 from widthlab.engine import hardware, locks
+from widthlab.studies.planning import plan_study, whole_config
+from widthlab.training.dry_step import Cost
 
 PRETEND = f"""
 from widthlab.engine import hardware
@@ -78,13 +82,37 @@ def test_two_jobs_get_two_of_the_visible_gpus(study, with_gpus):
 def test_without_a_limit_each_gpu_takes_one_job(study, with_gpus):
     study.env["CUDA_VISIBLE_DEVICES"] = "1"
     study.change(models=["don"])
-    output = study.train(*with_gpus)
+    output = study.train(*with_gpus, "--config", "device=cuda")
     assert len(re.findall(r"resources:.*gpu=1,", output)) == 2
     starts, ends = (
         [match.start() for match in re.finditer(pattern, output)]
         for pattern in (r"rule train:", r"Finished jobid: \d+ \(Rule: train\)")
     )
     assert starts[0] < ends[0] < starts[1]
+
+
+def test_small_runs_leave_the_gpu_alone_and_train_side_by_side(study, with_gpus):
+    study.change(models=["don"])
+    output = study.train(*with_gpus, "--resources", "gpu=1")
+    assert len(re.findall(r"resources:.*gpu=0,", output)) == len(study.runs()) == 2
+    assert output.rindex("rule train:") < output.index("(Rule: train)")
+    assert not any("Using GPU" in log.read_text() for log in study.out.glob("logs/train/**/*.log"))
+
+
+def test_on_a_cluster_small_runs_keep_out_of_the_partition_with_gpus(study):
+    study.change(models=["don"], seeds=[0], variants={"short": {}, "long": {"steps": 10**6}})
+    options = ["--profile", ROOT / "profiles" / "slurm", "--dry-run"]
+    options += ["--default-resources", "slurm_partition=cpu"]
+    output = study.run(*options, "--set-resources", "train:slurm_partition=gpu")
+    pattern = r"(?s)rule (train\w*):.*?steps(\d+)-.*?resources:([^\n]*)"
+    requests = {
+        (rule, steps, *sorted(re.findall(r"\bgpu=\d|slurm_partition=\w+", resources)))
+        for rule, steps, resources in re.findall(pattern, output)
+    }
+    assert requests == {
+        ("train_small", "20", "gpu=0", "slurm_partition=cpu"),
+        ("train", "1000000", "gpu=1", "slurm_partition=gpu"),
+    }
 
 
 def test_auto_picks_the_papers_study_and_more_gpus_than_exist_are_refused(study, with_gpus):
@@ -129,6 +157,46 @@ def test_a_torch_that_cannot_run_on_the_gpu_is_found_while_planning(
     for wanted, limit in (("auto", 1), ("cuda", None)):
         with pytest.raises(WidthlabError, match=advice):
             hardware.find_hardware(wanted, False, limit)
+
+
+@pytest.fixture
+def planned(tmp_path, monkeypatch, smi_on_path):
+    fake_smi(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(hardware, "torch_cuda", lambda: (13, 0))
+    generated = {"paper": {"problems": {"burgers": {"source": "generate"}}}}
+
+    def planned(cluster=False, studies=generated, **config):
+        return plan_study(whole_config(config | {"studies": studies}), cluster, gpus=1)
+
+    return planned
+
+
+def test_the_quick_study_is_the_same_jobs_with_a_gpu_as_without(planned):
+    with_gpu, without = (planned(study="quick", device=name) for name in ("auto", "cpu"))
+    assert with_gpu.hardware.device == "cuda"
+    assert with_gpu.plan == without.plan
+
+
+@pytest.mark.parametrize("cluster", [False, True])
+def test_the_papers_runs_take_a_gpu_and_so_does_any_run_under_device_cuda(planned, cluster):
+    def requests(**config):
+        jobs = planned(cluster, **config).plan.jobs["train"].values()
+        return Counter((job.resources["gpu"], job.context["device"]) for job in jobs)
+
+    assert requests(study="quick") == {(0, "cpu"): 54}
+    assert requests(study="quick", device="cuda") == {(1, "cuda"): 54}
+    assert requests(study="paper") == {(1, "cuda"): 90}
+
+
+def test_plan_times_each_run_on_its_own_device(planned, monkeypatch):
+    seconds = {"cpu": 1.0, "cuda": 1e-4}
+    monkeypatch.setattr(plan_command, "cost", lambda run, _, on: Cost(seconds[on], 0, 0))
+    monkeypatch.setattr(plan_command, "_start_seconds", lambda: 0)
+    keys = TINY | {"seeds": [0, 1, 2], "variants": {"short": {}, "long": {"steps": 10**6}}}
+    printed = plan_command.plan(planned(study="t", studies={"t": keys}), cores=4)
+    assert re.search(r"cpu +3 +1000.0 +0:00:20.*\n.*cuda +3 +0.1 +0:01:40", printed)
+    assert "Time: 0:05:00, training 4 at a time, at most 1 on a GPU" in printed
 
 
 def test_torchs_cuda_version_is_known_without_importing_it():

@@ -27,42 +27,55 @@ def plan(study: PlannedStudy, cores: int | None) -> str:
     rules = Counter(rule for rule, _ in waiting)
     lines = [f"Jobs: {len(waiting)} to run of {len(every)}"]
     lines += [f"  {rule}: {count}" for rule, count in rules.items()]
-    runs = [Run(**job.settings) for rule, job in waiting if rule == "train"]
+    runs = [job for rule, job in waiting if rule == "train"]
     if not runs:
         return "\n".join([*lines, "No training is left, and only training is timed."])
 
     start = _start_seconds()
-    costs: dict[str, Cost] = {}
+    costs: dict[tuple[str, str], Cost] = {}
     rows = []
-    for run in runs:
+    for job in runs:
+        run, device = Run(**job.settings), job.context["device"]
         key = run.model_dump_json(exclude={"seed": True, "training": {"learning_rate", "steps"}})
-        if key not in costs:
-            costs[key] = cost(run, sizes[run.problem], study.hardware.device)
-        seconds = start + run.training.steps * costs[key].step_seconds
-        labels = run.model_dump(include={"model", "problem", "width"})
-        rows.append(
-            labels | vars(costs[key]) | {"seconds": seconds, "threads": run.training.threads}
-        )
+        if (key, device) not in costs:
+            costs[key, device] = cost(run, sizes[run.problem], device)
+        each = costs[key, device]
+        seconds = start + run.training.steps * each.step_seconds
+        labels = run.model_dump(include={"model", "problem", "width"}) | {"device": device}
+        rows.append(labels | vars(each) | {"seconds": seconds, "threads": run.training.threads})
     table = pd.DataFrame(rows)
 
     values = sum(each.values for each in sizes.values())
     others = (len(waiting) - len(runs)) * start / 2 + values * _SECONDS_PER_VALUE
-    at_once = len(study.hardware.gpus) or max(1, cores // table.threads.max())
-    seconds = max(table.seconds.sum() / at_once, table.seconds.max()) + others / cores
+    seconds, at_once = _training_time(table, cores, len(study.hardware.gpus))
+    seconds += others / cores
     disk = table.disk.sum() + 4 * values + _FIGURES_BYTES
     return "\n".join(
         [
             *lines,
             _by_width(table),
-            f"Time: {_duration(seconds)}, training {at_once} at a time",
+            f"Time: {_duration(seconds)}, training {at_once}",
             f"Peak memory: {table.memory.max() / 1e9:.2f} GB a job",
             f"Disk: {disk / 1e9:.3f} GB",
         ]
     )
 
 
+def _training_time(table: pd.DataFrame, cores: int, gpus: int) -> tuple[float, str]:
+    """Every run takes its cores, and some take a GPU as well."""
+    slots = max(1, cores // table.threads.max())
+    seconds, on_gpus = max(table.seconds.sum() / slots, table.seconds.max()), table.device == "cuda"
+    if not on_gpus.any():
+        return seconds, f"{slots} at a time"
+    gpus = min(gpus, slots)
+    seconds = max(seconds, table.seconds[on_gpus].sum() / gpus)
+    if on_gpus.all():
+        return seconds, f"{gpus} at a time"
+    return seconds, f"{slots} at a time, at most {gpus} on a GPU"
+
+
 def _by_width(table: pd.DataFrame) -> str:
-    groups = table.groupby(["model", "problem", "width"])
+    groups = table.groupby(["model", "problem", "width", "device"])
     columns = {
         "runs": groups.size(),
         "ms/step": (1e3 * groups.step_seconds.mean()).round(2),

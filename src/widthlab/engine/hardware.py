@@ -23,6 +23,13 @@ class Hardware:
     gpus: dict[str, str]
     """The GPUs that local jobs share, with their UUIDs. On a cluster the scheduler deals them."""
     reason: str
+    insists: bool = False
+    """Whether runs that are too small to gain from a GPU take one all the same."""
+
+    @property
+    def scheduled(self) -> bool:
+        """Whether a cluster's scheduler deals the GPUs."""
+        return self.device == "cuda" and not self.gpus
 
 
 def find_hardware(wanted: str, cluster: bool, limit: int | None) -> Hardware:
@@ -30,7 +37,7 @@ def find_hardware(wanted: str, cluster: bool, limit: int | None) -> Hardware:
     if wanted == "cpu":
         return Hardware("cpu", {}, "device is cpu")
     if cluster and limit != 0:
-        return Hardware("cuda", {}, "jobs go to a cluster")
+        return Hardware("cuda", {}, "jobs go to a cluster", wanted == "cuda")
     gpus = visible_gpus()
     if limit == 0:
         obstacle = "--resources gpu=0 allows no GPU"
@@ -44,7 +51,9 @@ def find_hardware(wanted: str, cluster: bool, limit: int | None) -> Hardware:
     elif limit and limit > len(gpus):
         raise WidthlabError(f"--resources gpu={limit}, but only {len(gpus)} can be seen.")
     else:
-        return Hardware("cuda", gpus, f"{len(gpus)} GPU{'s' * (len(gpus) > 1)} found")
+        return Hardware(
+            "cuda", gpus, f"{len(gpus)} GPU{'s' * (len(gpus) > 1)} found", wanted == "cuda"
+        )
     if wanted == "cuda":
         raise WidthlabError(f"device = 'cuda', but {obstacle}. Allowed here: auto, cpu.")
     return Hardware("cpu", {}, obstacle)

@@ -98,13 +98,15 @@ def _plan_runs(
     jobs = []
     for width, seed in product(study.widths[first.model], study.seeds):
         run = first.model_copy(update={"width": width, "seed": seed})
+        requests = _training_resources(run, problem.sizes, hardware)
+        device, gpus = ("cuda", hardware.gpus) if requests["gpu"] else ("cpu", {})
         job = Job(
             code=tuple(code),
             settings=run.model_dump(mode="json"),
             inputs={"data": problem.data},
-            context={"device": hardware.device, "gpus": hardware.gpus},
+            context={"device": device, "gpus": gpus},
             identity=[run.model, run.problem, width, seed, keys],
-            resources=_training_resources(run, problem.sizes, hardware.device == "cuda"),
+            resources=requests,
         )
         stem = f"{run.model}/{run.problem}/width{width}-seed{seed}-steps{training.steps}"
         file = plan.add("train", "runs", stem, job).relative_to(plan.folder / "runs")
@@ -113,7 +115,7 @@ def _plan_runs(
     return jobs
 
 
-def _training_resources(run: Run, sizes: Sizes, on_gpu: bool) -> dict[str, int]:
+def _training_resources(run: Run, sizes: Sizes, hardware: Hardware) -> dict[str, int]:
     model, training = run.settings, run.training
     if (weights := model.parameters(run.width, sizes)) > MAX_PARAMETERS:
         raise WidthlabError(
@@ -122,8 +124,13 @@ def _training_resources(run: Run, sizes: Sizes, on_gpu: bool) -> dict[str, int]:
         )
     pairs = grid.batch_rows(model, training, sizes)[1] != "functions"
     step = 3 * int(training.batch_size) * model.multiplications(run.width, sizes, pairs)
+    # A user's model may cost far more than its estimate.
+    wants = (
+        hardware.insists or bool(model.user_code) or estimates.gains_from_gpu(training.steps, step)
+    )
+    on_gpu = hardware.device == "cuda" and wants
     requests = estimates.training_resources(sizes.values, weights, training.steps, step, on_gpu)
-    return requests | {"threads": training.threads}
+    return requests | {"threads": training.threads, "small": int(hardware.scheduled and not on_gpu)}
 
 
 def _plan_evaluation(plan: Plan, runs: list[Job], problem: PlannedProblem) -> Path:
