@@ -10,11 +10,13 @@ from widthlab.data.equations.antiderivative import Antiderivative
 from widthlab.data.equations.burgers import Burgers
 from widthlab.data.equations.diffusion_reaction import DiffusionReaction
 from widthlab.data.own_generator import OwnGenerator
+from widthlab.engine.fingerprint import settings_read
 from widthlab.models.own import OwnModel
 from widthlab.studies.config import Config
 from widthlab.studies.keys import training_keys
 from widthlab.studies.planning import plan_study, shipped_config, whole_config
 from widthlab.studies.width.config import StudyAxes
+from widthlab.training.settings import Training
 
 
 def planned(text, **where):
@@ -179,3 +181,8 @@ def test_a_folder_named_like_a_number_keeps_its_name_or_is_refused():
     assert str(plan_study(config).plan.folder) == "2024_01/quick"
     with pytest.raises(WidthlabError, match="put it in quotes"):
         planned("results: 2024_01")
+
+
+def test_every_training_key_is_read_by_a_runs_code_and_so_counts_at_its_default():
+    job, *_ = mine("").values()
+    assert set(Training.model_fields) <= settings_read(*job.code)

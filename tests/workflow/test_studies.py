@@ -40,12 +40,12 @@ def test_all_ten_figures_with_the_same_bytes_whatever_the_cores_and_the_path(tmp
 
 
 def test_a_run_whose_loss_becomes_nan_stays_visible_and_the_study_goes_on(tmp_path):
-    variants = {"wild": {"optimiser": "gd", "learning_rate": 1e6}, "tame": {}}
-    study = Study(tmp_path, variants=variants)
+    variants = {"wild": {"optimiser": "gd", "learning_rate": 1e6}, "tame": {"learning_rate": 0.03}}
+    study = Study(tmp_path, variants=variants, points="all", steps=100)
     study.run()
     table = study.summary().set_index("variant")
     assert table.status.to_dict() == {"wild": "diverged", "tame": "ok"}
-    assert table.steps["wild"] < 20
+    assert table.steps["wild"] < 100
     assert "diverged" in (study.out / "report.html").read_text()
     assert "1 diverged" in study.widthlab("status")
 

@@ -29,7 +29,7 @@ _NOT_BEHAVIOUR = {"annotation", "returns", "type_comment", "type_ignores", "kind
 class _Module(NamedTuple):
     digest: str
     imports: list[str]
-    attributes: set[str]
+    settings: set[str]
 
 
 def digest(*parts: Any) -> str:
@@ -45,9 +45,9 @@ def code_digest(*references: str) -> str:
 
 
 @cache
-def attributes_read(*references: str) -> set[str]:
-    """The names that follow a dot in that code. A setting that is not among them cannot act."""
-    return {name for module in _modules(references).values() for name in module.attributes}
+def settings_read(*references: str) -> set[str]:
+    """The names that follow `settings.` or `training.` in that code."""
+    return {name for module in _modules(references).values() for name in module.settings}
 
 
 def _modules(references: Iterable[str]) -> dict[str, _Module]:
@@ -87,7 +87,11 @@ def _parse(file: Path, module: str) -> _Module:
     return _Module(
         digest(_behaviour(tree, wordless=bool(_WORDLESS.fullmatch(module)))),
         list(_imports(nodes, package)),
-        {node.attr for node in nodes if isinstance(node, ast.Attribute)},
+        {
+            node.attr
+            for node in nodes
+            if isinstance(node, ast.Attribute) and _is_settings(node.value)
+        },
     )
 
 
@@ -119,6 +123,10 @@ def _behaviour(node: Any, wordless: bool) -> Any:
         fields = [("values", [part for part in node.values if getattr(part, "value", None) != ""])]
     kept = {key: _behaviour(value, wordless) for key, value in fields if key not in _NOT_BEHAVIOUR}
     return [type(node).__name__, {k: v for k, v in kept.items() if v not in ("None", [])}]
+
+
+def _is_settings(node: ast.AST) -> bool:
+    return getattr(node, "id", getattr(node, "attr", None)) in ("settings", "training")
 
 
 def _is_docstring(node: Any) -> bool:

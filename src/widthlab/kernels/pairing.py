@@ -7,19 +7,15 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Float
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn.functional import pad
 
 from widthlab.kernels import tower
 from widthlab.kernels.activations import ACTIVATIONS, Activation
+from widthlab.kernels.picks import Picks, pick, unpick
 from widthlab.kernels.products import Affine, product
-from widthlab.kernels.tower import Columns
-
-Picks = Int[Tensor, " pair"] | int | None
-"""The row of each pair; or how many pairs in turn have each row; None if the rows are the pairs."""
-_MOST_ONE_HOT = 2**22
 
 
 class TowerInput(NamedTuple):
@@ -45,18 +41,6 @@ def pairing(
     return _Pairing.apply(layout, bias, few.inputs, *few.parameters, many.inputs, *many.parameters)
 
 
-def distinct(wanted: Int[Tensor, " pair"], total: int) -> tuple[Tensor | slice, Tensor | None]:
-    """Choose which of `total` rows to compute, and say where each wanted one is among them."""
-    if total <= len(wanted) and (wanted.is_cpu or total * len(wanted) <= _MOST_ONE_HOT):
-        return slice(None), wanted
-    if not wanted.is_cpu or total > 4 * len(wanted):
-        return wanted, None  # a CUDA graph needs shapes that never change; or few rows repeat
-    present = torch.zeros(total, dtype=torch.bool).index_fill_(0, wanted, True)
-    rows = present.nonzero().view(-1)
-    # oneDNN compiles a kernel for each new shape, so the count is rounded up.
-    return pad(rows, (0, -len(rows) % 64)), present.cumsum(0).index_select(0, wanted).sub_(1)
-
-
 class _Layout(NamedTuple):
     few: TowerInput
     many: TowerInput
@@ -78,7 +62,7 @@ class _Pairing(torch.autograd.Function):
         matrix = Affine(many.parameters[-2], many.parameters[-1], many.scales[-1]).matrix()
         a = product(matrix.t(), basis, scale)
         a[-1].add_(bias)
-        a, b = _pick(a, few.picks), _pick(pad(b, (0, 0, 0, 1), value=1), many.picks)
+        a, b = pick(a, few.picks), pick(pad(b, (0, 0, 0, 1), value=1), many.picks)
         ctx.save_for_backward(features, basis, matrix, a, b, *few_saved, *many_saved)
         if pairs:
             return (a * b).sum(0)
@@ -90,8 +74,8 @@ class _Pairing(torch.autograd.Function):
         features, basis, matrix, a, b, *saved = ctx.saved_tensors
         few, many, activation, scale, pairs, many_first = ctx.layout
         if pairs:
-            g_a = _unpick(b * g, few.picks, len(few.inputs))
-            g_b = _unpick(a[:-1] * g, many.picks, len(many.inputs))
+            g_a = unpick(b * g, few.picks, len(few.inputs))
+            g_b = unpick(a[:-1] * g, many.picks, len(many.inputs))
         else:
             g = g.t() if many_first else g
             g_a, g_b = product(b, g.t()), product(a[:-1], g)
@@ -108,19 +92,3 @@ class _Pairing(torch.autograd.Function):
             g_matrix[:, :-1] * many.scales[-1],
             g_matrix[:, -1],
         )
-
-
-def _pick(columns: Columns, picks: Picks) -> Float[Tensor, "feature pair"]:
-    if isinstance(picks, int):
-        return columns.unsqueeze(2).expand(-1, -1, picks).flatten(1)
-    return columns if picks is None else columns.gather(1, picks.expand(len(columns), -1))
-
-
-def _unpick(g: Float[Tensor, "feature pair"], picks: Picks, rows: int) -> Columns:
-    """The adjoint of `_pick`."""
-    if not isinstance(picks, Tensor):
-        return g if picks is None else g.unflatten(1, (rows, picks)).sum(2)
-    if g.is_cpu:
-        return g.new_zeros(len(g), rows).scatter_add_(1, picks.expand_as(g), g)
-    # A GPU would scatter by atomic additions, whose order changes from run to run.
-    return g @ (picks.unsqueeze(1) == torch.arange(rows, device=g.device)).to(g.dtype)

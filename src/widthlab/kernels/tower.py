@@ -5,13 +5,11 @@ Features run down the first axis, so that narrow layers vectorise along the rows
 
 from collections.abc import Sequence
 
-from jaxtyping import Float
 from torch import Tensor
 
 from widthlab.kernels.activations import Activation
+from widthlab.kernels.picks import Columns
 from widthlab.kernels.products import product
-
-Columns = Float[Tensor, "feature row"]
 
 
 def forward(

@@ -12,7 +12,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from widthlab.data.functions import Functions, Scaling
-from widthlab.kernels.pairing import distinct
+from widthlab.kernels.picks import distinct
 from widthlab.models.network import At, Inputs, Rows, take
 from widthlab.training.settings import Run, draws_pairs
 

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 from widthlab.data.domain import Domain
 from widthlab.kernels import scope
-from widthlab.kernels.pairing import Picks, TowerInput, distinct, pairing
+from widthlab.kernels.pairing import TowerInput, pairing
+from widthlab.kernels.picks import Picks, distinct
 from widthlab.models.dense import Dense
 from widthlab.models.don import Don
 from widthlab.models.network import At, Inputs, Network, take

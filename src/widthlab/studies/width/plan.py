@@ -6,7 +6,7 @@ from typing import Any
 
 from widthlab.data.layout import Sizes
 from widthlab.engine import estimates
-from widthlab.engine.fingerprint import attributes_read, code_digest
+from widthlab.engine.fingerprint import code_digest, settings_read
 from widthlab.engine.hardware import Hardware
 from widthlab.engine.jobs import Job, Plan
 from widthlab.errors import WidthlabError
@@ -84,8 +84,8 @@ def _plan_runs(
     code = ["widthlab.training.loop", type(model).__module__, model.network]
     code += LOSSES[training.loss], OPTIMISERS[training.optimiser]
     code += filter(None, [model.user_code, PROBE if training.curvature_steps else None])
-    # A run depends on the keys that its own code reads, and not on where that code lies.
-    read = attributes_read(*code) | set(first.architecture)
+    # A key at its default counts only if this run's code reads it, so new keys cost nothing.
+    read = {*settings_read(*code), *first.architecture, *training.model_dump(exclude_defaults=True)}
     keys = {key: value for key, value in first.acting.items() if key in read}
     if model.user_code:
         from widthlab.training.dry_step import try_out  # only such a study waits for torch
