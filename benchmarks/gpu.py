@@ -16,6 +16,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
 from dataclasses import replace
+from functools import partial
 from io import StringIO
 from itertools import product
 from pathlib import Path
@@ -128,22 +129,29 @@ def table(rows):
     )
 
 
+def trained(case, device, seed, **keys):
+    """Through the loop of a real job."""
+    run = run_of(case, seed, log_every=5, **keys)
+    print(f"Training {run.label} with {keys}.", file=sys.stderr)
+    with tempfile.TemporaryDirectory() as folder, redirect_stdout(StringIO()):
+        store.write(case.dataset().assign_attrs(digest=""), Path(folder, "data.nc"), "data")
+        return loop.train(run, Path(folder, "data.nc"), f"{folder}/run.nc", device, {})
+
+
 def tail_losses(device, tiny):
-    """Small cases at the paper's rate, through the loop of a real job."""
+    """The control is fp32 at a rate that is larger by a millionth: what chance alone does."""
     rows = []
-    for case, seed, precision in product(TAIL_CASES, range(3), ("fp16", "fp32")):
-        steps = 20 if tiny else TAIL_CASES[case]
-        run = run_of(case, seed, precision=precision, steps=steps, log_every=5)
-        with tempfile.TemporaryDirectory() as folder, redirect_stdout(StringIO()):
-            store.write(case.dataset().assign_attrs(digest=""), Path(folder, "data.nc"), "data")
-            result = loop.train(run, Path(folder, "data.nc"), f"{folder}/run.nc", device, {})
-        if precision == "fp16":
-            switch = result.attrs.get("fp32_from_step", "never")
-            label = f"{case.problem}, {case.samples} functions"
-            rows.append({"problem": label, "seed": seed, "fp32 from step": switch})
-        rows[-1][precision] = outcome(result)["tail_loss"]
-        print(f"Trained {run.label} in {precision}.", file=sys.stderr)
-    tails = pd.DataFrame(rows).assign(ratio=lambda frame: frame.fp16 / frame.fp32)
+    for case, seed in product(TAIL_CASES, range(3)):
+        train = partial(trained, case, device, seed, steps=20 if tiny else TAIL_CASES[case])
+        runs = train(precision="fp32"), train(precision="fp16")
+        control = train(precision="fp32", learning_rate=1.000001e-3)
+        exact, fast, nudged = (outcome(run)["tail_loss"] for run in (*runs, control))
+        rows.append(
+            {"problem": f"{case.problem}, {case.samples} functions", "seed": seed, "fp32": exact}
+            | {"ratio": fast / exact, "control": nudged / exact}
+            | {"fp32 from step": runs[1].attrs.get("fp32_from_step", "never")}
+        )
+    tails = pd.DataFrame(rows)
     means = tails.groupby("problem").ratio.prod() ** (1 / 3)
     return (
         f"{tails.to_string(index=False, float_format='%.3g')}\n"
