@@ -74,7 +74,8 @@ class Scaling:
     def undo(self, values: Values) -> Values:
         """In the data's units, as float64."""
         mean, std = self._columns(values)
-        return values * std + mean
+        stretched = values * std
+        return np.add(stretched, mean, out=stretched)
 
     def _columns(self, values: Values) -> list[np.ndarray]:
         return [part.reshape(-1, *[1] * (values.ndim - 2)) for part in (self.mean, self.std)]

@@ -21,6 +21,7 @@ class TrainedNetwork:
         self.run = Blueprint(**labels, architecture=json.loads(stored.attrs["architecture"]))
         self.domain = Domain.from_json(stored.attrs["domain"])
         self._network = build(self.run, self.domain).eval()
+        self._aimed_at = self.domain
         restore_tensors(model_tensors(self._network), stored)
         self.input_scaling, self.output_scaling = (
             Scaling(stored[f"{side}_mean"].values, stored[f"{side}_std"].values)
@@ -36,7 +37,9 @@ class TrainedNetwork:
     ) -> Float[np.ndarray, "n channel value"]:
         """Predict everywhere in `domain`, or at `points`, in the layout of `Functions`."""
         network, cpu = self._network, torch.device("cpu")
-        network.aim(domain)
+        if domain is not self._aimed_at:
+            network.aim(domain)
+            self._aimed_at = domain
         scaled = torch.tensor(self.input_scaling.apply(inputs)).to(next(network.parameters()).real)
         wanted = None if points is None else torch.tensor(points).flatten(1)
         size = min(rows_at_once(network, None if wanted is None else wanted.shape[1], cpu), 1024)
