@@ -114,6 +114,8 @@ def cases(device):
         yield case(model, "antiderivative", 192, 63)
         yield case(model, "burgers", 37, 1024)
         yield case(model, "burgers", 192, 1024)
+    yield Case("don", "burgers", 170, batch_size=300)
+    yield Case("fno", "burgers", 16, 64, batch_size=32)
     yield Case("don", "noise", 128, (64, 64), 100, 400)
     yield Case("don", "noise", 64, (24, 24, 24), 64, 200)
     yield (plane := Case("fno", "noise", 32, (85, 85), 20, 60, modes=12))

@@ -80,7 +80,7 @@ def serve(reference, file, device, threads, evaluates, pipe):
     before = resident("VmRSS") - resident("RssFile")
     pipe.send("imported")
     pipe.recv()
-    # As in the workflow, products and convolutions may use TF32 for the FNO alone.
+    # widthlab's FNO rounds to 10 bits on a GPU, so its peers' products and convolutions may too.
     rounded = device == "cuda" and getattr(given, "model", None) == "fno"
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = rounded
     running = contender(given, device)
