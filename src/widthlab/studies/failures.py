@@ -15,7 +15,9 @@ def report_failures(plan: Plan, replan: Callable[[list[str]], Plan]) -> str:
     states = {name: state_of(Path(job.context["checkpoint_file"])) for name, job in missing.items()}
     failed = [name for name, state in states.items() if state.state == "failed"]
     lines = [f"widthlab: a run failed; its log is {missing[name].log}" for name in failed]
-    if not failed or len(failed) < len(missing):
+    baselines = [job.done for job in plan.of_rule("baselines").values()]
+    # Without baselines the call did not ask for tables, or its data failed.
+    if not failed or len(failed) < len(missing) or not all(map(Path.exists, baselines)):
         return "\n".join(lines)
     rest = replan(failed)
     file = rest.save()
@@ -27,7 +29,7 @@ def report_failures(plan: Plan, replan: Callable[[list[str]], Plan]) -> str:
                 shutil.rmtree(job.done.parent, ignore_errors=True)
             if subprocess.run(command(file, rule, name)).returncode:
                 return "\n".join(lines)
-    for job in plan.of_rule("baselines").values():
-        job.done.touch()  # or Snakemake, asked for the summary alone, would take it to be whole
+    for file in baselines:
+        file.touch()  # or Snakemake, asked for the summary alone, would take it to be whole
     report = plan.folder / "report.html"
     return "\n".join([*lines, f"The other runs are in {report}. The same command tries again."])
