@@ -16,6 +16,7 @@ from widthlab.kernels import tower
 from widthlab.kernels.activations import ACTIVATIONS, Activation
 from widthlab.kernels.picks import Picks, pick, unpick
 from widthlab.kernels.products import Affine, product
+from widthlab.kernels.streams import side_by_side
 
 
 class TowerInput(NamedTuple):
@@ -54,9 +55,14 @@ class _Pairing(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, layout: _Layout, bias: Tensor, *_: Tensor) -> Tensor:
         few, many, activation, scale, pairs, many_first = ctx.layout = layout
-        (features, few_saved), (b, many_saved) = (
-            tower.forward(side.inputs.t(), side.parameters[:-2], side.scales[:-1], activation)
-            for side in (few, many)
+
+        def hidden(side: TowerInput) -> tuple[Tensor, list[Tensor]]:
+            return tower.forward(
+                side.inputs.t(), side.parameters[:-2], side.scales[:-1], activation
+            )
+
+        (features, few_saved), (b, many_saved) = side_by_side(
+            lambda: hidden(few), lambda: hidden(many), bias.device
         )
         basis = product(few.parameters[-2], features, few.scales[-1], few.parameters[-1])
         matrix = Affine(many.parameters[-2], many.parameters[-1], many.scales[-1]).matrix()
@@ -79,16 +85,18 @@ class _Pairing(torch.autograd.Function):
         else:
             g = g.t() if many_first else g
             g_a, g_b = product(b, g.t()), product(a[:-1], g)
-        g_matrix, g_basis = product(basis, g_a.t(), scale), product(matrix, g_a, scale)
-        g_features = product(few.parameters[-2].t(), g_basis, few.scales[-1])
         cut, wanted = 3 * (len(few.scales) - 1), ctx.needs_input_grad[2 :: len(few.parameters) + 1]
-        return (
-            None,
-            g_a[-1:].sum(1),
-            *tower.backward(g_features, saved[:cut], few.scales[:-1], activation, wanted[0]),
-            product(g_basis, features.t(), few.scales[-1]),
-            g_basis.sum(1),
-            *tower.backward(g_b, saved[cut:], many.scales[:-1], activation, wanted[1]),
-            g_matrix[:, :-1] * many.scales[-1],
-            g_matrix[:, -1],
-        )
+
+        def through_few() -> list[Tensor | None]:
+            g_basis = product(matrix, g_a, scale)
+            g_h = product(few.parameters[-2].t(), g_basis, few.scales[-1])
+            hidden = tower.backward(g_h, saved[:cut], few.scales[:-1], activation, wanted[0])
+            return [*hidden, product(g_basis, features.t(), few.scales[-1]), g_basis.sum(1)]
+
+        def through_many() -> list[Tensor | None]:
+            g_matrix = product(basis, g_a.t(), scale)
+            hidden = tower.backward(g_b, saved[cut:], many.scales[:-1], activation, wanted[1])
+            return [*hidden, g_matrix[:, :-1] * many.scales[-1], g_matrix[:, -1]]
+
+        g_few, g_many = side_by_side(through_few, through_many, g.device)
+        return None, g_a[-1:].sum(1), *g_few, *g_many
