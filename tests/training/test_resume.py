@@ -45,12 +45,14 @@ def at_update(monkeypatch, number, action):
     monkeypatch.setattr(Trainer, "update", counted)
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize(
+    ("number", "optimiser"), [(signal.SIGTERM, "adam"), (signal.SIGINT, "soap")]
+)
 @pytest.mark.parametrize("model", ["don", "fno", "own"])
 def test_a_signal_saves_and_the_run_ends_with_the_same_bits(
-    train, tmp_path_factory, monkeypatch, capsys, model, number
+    train, tmp_path_factory, monkeypatch, capsys, model, number, optimiser
 ):
-    keys = {"schedule": "cosine", "curvature_steps": [0, 20]}
+    keys = {"schedule": "cosine", "curvature_steps": [0, 20], "optimiser": optimiser}
     if model == "own":
         file = tmp_path_factory.getbasetemp() / "with_dropout.py"
         file.write_text(DROPOUT)

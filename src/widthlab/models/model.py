@@ -65,7 +65,9 @@ class Layered(Model):
     def check(self, sizes: Sizes, optimiser: str) -> None:
         super().check(sizes, optimiser)
         if self.parametrisation == "mup" and optimiser == "gd":
-            raise WidthlabError("parametrisation = mup is defined for adam, and not for gd.")
+            raise WidthlabError(
+                "parametrisation = mup is defined for adam and soap, and not for gd."
+            )
 
 
 class Blueprint(Settings):

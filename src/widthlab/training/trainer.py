@@ -132,12 +132,13 @@ class Trainer:
             yield loss
 
     def _batches(self, start: int) -> Iterator[tuple[int, Rows]]:
-        """The steps done and the next one's rows, with its learning rate set."""
+        """The steps done and the next one's rows, with the optimiser ready for it."""
         settings, rate = self.run.training, None
         order = batch_order(len(self.source), self.batch_size, self.run.seed, start, self.device)
         for done, rows in enumerate(order, start):
             if rate != (rate := learning_rate(settings, done)):
                 self.optimiser.rate.fill_(rate)
+            self.optimiser.prepare(done)
             yield done, rows
 
     def _backward(self, rows: Rows) -> Scalar:

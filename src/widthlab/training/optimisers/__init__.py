@@ -3,4 +3,5 @@
 OPTIMISERS = {
     "adam": "widthlab.training.optimisers.adam:Adam",
     "gd": "widthlab.training.optimisers.gd:GradientDescent",
+    "soap": "widthlab.training.optimisers.soap:Soap",
 }

@@ -29,6 +29,9 @@ class Optimiser(ABC):
     def update(self, gradients: list[Tensor]) -> None:
         """Change `weights` by one step at `rate`. Both lists hold real tensors."""
 
+    def prepare(self, done: int) -> None:  # noqa: B027
+        """Before the step that follows `done` others, and outside any graph, change the state."""
+
     def zero_grad(self) -> None:
         for parameter in self.parameters:
             parameter.grad = None
