@@ -1,4 +1,4 @@
-# The part of the paper's study that two cores can finish; docs/reproduction.md has its results.
+# The part of the paper's study that two cores can finish; docs/reproduction.md has the DON's results.
 #   snakemake --cores all --configfile config/reference.yaml --config study=reference_don
 studies:
   reference_don:

@@ -29,8 +29,13 @@ def study(tmp_path_factory):
         shutil.copytree(ROOT / part, root / part)
     shutil.copy(ROOT / "Snakefile", root)
     study = Study(tmp_path_factory.mktemp("study"), root, curvature_steps=[0, 20])
-    study.run()
+    study.printed = study.run()
     return study
+
+
+def test_the_terminal_ends_with_the_answer_of_the_table(study):
+    (row,) = store.read_csv(study.out / "answer.csv").itertuples()
+    assert f"DON: cannot tell what width does, since {row.wider_doubt}" in study.printed
 
 
 def test_the_papers_models_and_problems_give_its_ten_figures():
