@@ -38,8 +38,10 @@ def _setting(device):
 
 
 def _means(peers):
+    """Of the training steps."""
     yield "| Threads | Peer | Speed-up, geometric mean | Least | Cells with more memory |"
     yield "|---|---|---|---|---|"
+    peers = peers[~peers.problem.str.endswith("evaluation")]
     apart = peers[peers.contender == "JAX"]
     apart = apart.assign(contender="JAX, " + apart.model.str.upper() + " alone")
     for (threads, peer), cells in pd.concat([peers, apart]).groupby(["threads", "contender"]):
@@ -69,13 +71,13 @@ def _cells(peers):
 
 
 def _plot(peers):
-    figure = Figure(figsize=(11, 5.6), layout="constrained")
-    models = peers.groupby("model")
+    figure = Figure(figsize=(12, 7.2), layout="constrained")
+    models = peers[peers.model != "own"].groupby("model")
     for axes, (model, table) in zip(
         figure.subplots(1, len(models), squeeze=False)[0], models, strict=True
     ):
         for (peer, threads), cells in table.groupby(["contender", "threads"]):
-            labels = [f"{c.problem}, grid {c.grid}, m = {c.width}" for c in cells.itertuples()]
+            labels = [f"{c.problem}, grid {c.grid}, m = {c.width}, batch {c.batch}" for c in cells.itertuples()]
             style = {
                 "color": COLOURS.get(peer, "#CC79A7"),
                 "markerfacecolor": None if threads == 1 else "none",
