@@ -71,13 +71,16 @@ def _cells(peers):
 
 
 def _plot(peers):
-    figure = Figure(figsize=(12, 7.2), layout="constrained")
+    figure = Figure(figsize=(14, 7.2), layout="constrained")
     models = peers[peers.model != "own"].groupby("model")
     for axes, (model, table) in zip(
         figure.subplots(1, len(models), squeeze=False)[0], models, strict=True
     ):
         for (peer, threads), cells in table.groupby(["contender", "threads"]):
-            labels = [f"{c.problem}, grid {c.grid}, m = {c.width}, batch {c.batch}" for c in cells.itertuples()]
+            labels = [
+                f"{c.problem}, grid {c.grid}, m = {c.width}, batch {c.batch}"
+                for c in cells.itertuples()
+            ]
             style = {
                 "color": COLOURS.get(peer, "#CC79A7"),
                 "markerfacecolor": None if threads == 1 else "none",
@@ -85,10 +88,10 @@ def _plot(peers):
             axes.plot(cells.ratio, labels, "o", label=f"{peer}, threads = {threads}", **style)
         axes.axvline(1, color="0.3", linewidth=1)
         axes.set(xscale="log", xlabel="peer's step time ÷ widthlab's", title=model.upper())
-        ticks = [0.5, 1, 2, 4, 8, 16, 32]
+        ticks = [0.5, 1, 2, 4, 8, 16]
         axes.set_xticks(ticks, [f"{tick}×" for tick in ticks])
         axes.minorticks_off()
         axes.invert_yaxis()
         axes.grid(color="0.9")
-        axes.legend(fontsize="small", loc="upper center", bbox_to_anchor=(0.5, -0.12))
+        axes.legend(fontsize="small", loc="upper center", bbox_to_anchor=(0.5, -0.1), ncols=2)
     return figure
