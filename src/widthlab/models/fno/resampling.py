@@ -4,7 +4,7 @@ A coarser input is interpolated. Of a finer one, each output point gets the valu
 further channels.
 """
 
-from math import ceil
+from math import ceil, sqrt
 
 import numpy as np
 import torch
@@ -28,6 +28,8 @@ class Resampling(nn.Module):
     def forward(self, u: Float[Tensor, "function channel ..."]) -> Tensor:
         below, above = (u.index_select(self.dim, at) for at in (self.below, self.above))
         values = below.lerp(above, self.share.view(-1, *[1] * (u.ndim - self.dim - 1)))
+        # Neighbouring values are alike, so unscaled they would act as one at a higher rate.
+        values = values / sqrt(self.taps)
         return values.unflatten(self.dim, (-1, self.taps)).movedim(self.dim + 1, 2).flatten(1, 2)
 
 
