@@ -1,6 +1,7 @@
 """The loaded operator speaks the user's layout, and is right on every grid that it accepts."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -151,6 +152,17 @@ EVEN = np.linspace(0, 1, 48)
 def test_other_grids_keep_the_error(operator, grid):
     (u, s), (other_u, other_s) = pairs(X), pairs(grid)
     assert error(operator(other_u, grid=grid), other_s) < 1.25 * error(operator(u), s)
+
+
+def test_the_coarsest_grids_that_are_accepted_keep_the_error(operator):
+    u, s = pairs(X)
+    errors = []
+    for grid in (np.linspace(0, 1, n) ** power for n in range(8, 25) for power in (1, 1.3, 1.8)):
+        other_u, other_s = pairs(grid)
+        with suppress(WidthlabError):
+            errors.append(error(operator(other_u, grid=grid), other_s))
+    assert len(errors) > 10
+    assert max(errors) < 1.25 * error(operator(u), s)
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,9 @@ from widthlab.evaluation.interpolation import (
 )
 from widthlab.evaluation.trained import TrainedNetwork
 
-TOLERANCE = 0.5
-"""The error that a grid may add, as a share of the run's own: √(1 + 0.5²) leaves room to 1.25."""
+# The errors that a grid may add, as shares of the run's own, for a total below 1.25 times that.
+_COARSE_SHARE = 0.25  # It adds up in full: a network and a coarse grid both smooth detail away.
+_FINE_SHARE = 0.5  # It adds in squares, and is a rougher estimate.
 _FEW_VALUES = 4
 
 
@@ -78,11 +79,11 @@ class OnAnyGrid:
             # Splines of two degrees part by about half of what either misses.
             fine = 2 * self._size(known * (self._on(targets, exact) - self._on(targets, exact, 5)))
         coarse = self._size(misfit)
-        added = np.hypot(coarse, fine) / self._error
-        if not added <= TOLERANCE:
+        if not np.hypot(coarse / _COARSE_SHARE, fine / _FINE_SHARE) <= self._error:
+            added = np.hypot(coarse, fine) / self._error
             cause = (
                 "is too coarse or too uneven for these inputs. Use more points, evenly spread"
-                if coarse >= fine
+                if coarse / _COARSE_SHARE >= fine / _FINE_SHARE
                 else "asks for more detail than the training grid holds. Train on a finer grid"
             )
             raise WidthlabError(
