@@ -132,8 +132,7 @@ class _FourierStack(torch.autograd.Function):
 
 
 def _padded(fields: Float[Tensor, "channel function *grid"], stack: _Stack) -> Fields:
-    sizes = zip(stack.modes.grid[::-1], fields.shape[:1:-1], strict=True)
-    margins = [margin for padded, size in sizes for margin in (0, padded - size)]
+    margins = stack.modes.margins(fields.shape[2:])
     return (pad(fields, margins) if any(margins) else fields).flatten(2)
 
 

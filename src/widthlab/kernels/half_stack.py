@@ -56,8 +56,7 @@ def half_stack(
     grid = x.shape[2:]
     x = pad(x.movedim(1, -1), (0, 1), value=1)  # the lift's bias is the weight of this channel
     if grid != modes.grid:
-        sizes = zip(modes.grid[::-1], grid[::-1], strict=True)
-        x = pad(x, [0, 0, *(margin for padded, size in sizes for margin in (0, padded - size))])
+        x = pad(x, [0, 0, *modes.margins(grid)])
     weights = [weight for each in layers for weight in (*each.bypass[:2], each.spectral)]
     lifting = lift.matrix()  # it is linear, so the first layer can act on the data's channels
     weights[0], weights[2] = weights[0] @ lifting, weights[2] @ lifting

@@ -5,6 +5,7 @@ convolution is Aᵀ R D A and its adjoint is Aᵀ D Rᴴ A. So both directions c
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from math import prod
@@ -46,6 +47,11 @@ class Modes:
     def weights(self) -> Float[np.ndarray, " mode"]:
         """D, along the last axis."""
         return (1 + self.paired) / prod(self.grid)
+
+    def margins(self, unpadded: Sequence[int]) -> list[int]:
+        """What torch's `pad` takes to bring fields on the grid `unpadded` to this one."""
+        sizes = zip(self.grid[::-1], unpadded[::-1], strict=True)
+        return [margin for padded, size in sizes for margin in (0, padded - size)]
 
     def waves(self) -> list[Float[np.ndarray, "2 mode point"]]:
         """The real and imaginary parts of e^(−ikx), for each axis."""

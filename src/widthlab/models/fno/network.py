@@ -84,9 +84,7 @@ class FourierNeuralOperator(Network):
         x = torch.cat([u, self.coordinates.expand(u.shape[0], *self.coordinates.shape)], 1)
         if scope.active():
             return self._by_kernels(x, at)
-        sizes = zip(self.modes.grid[::-1], self.grid[::-1], strict=True)
-        margins = [margin for padded, size in sizes for margin in (0, padded - size)]
-        h = nn.functional.pad(_pointwise(self.lift, x), margins)
+        h = nn.functional.pad(_pointwise(self.lift, x), self.modes.margins(self.grid))
         for layer in self.layers:
             h = getattr(nn.functional, self.activation)(layer(h))
         fields = _pointwise(self.projection, h[:, :, *map(slice, self.grid)])
