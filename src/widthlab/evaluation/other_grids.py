@@ -48,31 +48,40 @@ class OnAnyGrid:
         self, inputs: Values, axes: GridAxes, domain: Domain, targets: GridAxes | None
     ) -> Values:
         """Outputs on the grid `targets`, or at the locations of `domain`, from inputs on `axes`."""
-        outputs, outside_gaps = self._predictions(inputs, axes, domain)
+        moved = self._moved(inputs, axes, domain.input_axes)
+        outputs = self._predictions(moved, domain)
         if not targets or same_grid(targets, domain.output_axes):
             return outputs
-        outputs, known = self._on(targets, outputs), self._known(inputs, targets)
-        return outputs if known.all() else np.where(known, self._on(targets, outside_gaps), outputs)
+        placed, known = self._on(targets, outputs), self._known(inputs, targets)
+        if known.all():
+            return placed
+        outside_gaps = self._outside_gaps(moved, outputs, domain)
+        return np.where(known, self._on(targets, outside_gaps), placed)
 
     def require_fit(
         self, inputs: Values, axes: GridAxes, domain: Domain, targets: GridAxes | None
     ) -> None:
         """Refuse input `axes` and output `targets` on which the error would grow by much."""
+
+        def predicted(inputs: Values, axes: GridAxes) -> Values:
+            moved = self._moved(inputs, axes, domain.input_axes)
+            return self._outside_gaps(moved, self._predictions(moved, domain), domain)
+
         trained = self.domain.input_axes
         self._require_cover(axes)
         if self._examples is not None:
             inputs = self._moved(self._examples, trained, axes)
-            exact = self._predictions(self._examples, trained, domain)[1]
+            exact = predicted(self._examples, trained)
         elif all(
             np.diff(a).max() <= 1.001 * np.diff(t).min() for a, t in zip(axes, trained, strict=True)
         ):
-            exact = self._predictions(inputs := inputs[:16], axes, domain)[1]
+            exact = predicted(inputs := inputs[:16], axes)
         else:
             raise WidthlabError(
                 "This run keeps no inputs by which to judge a grid that is anywhere coarser than "
                 "its own. Use a finer grid, or train it again."
             )
-        misfit, fine = self._predictions(inputs, axes, domain)[1] - exact, 0.0
+        misfit, fine = predicted(inputs, axes) - exact, 0.0
         if targets:
             known = self._known(inputs, targets)
             misfit = known * self._on(targets, misfit)
@@ -111,17 +120,18 @@ class OnAnyGrid:
                     f"{trained[-1]:.4g}."
                 )
 
-    def _predictions(self, inputs: Values, axes: GridAxes, domain: Domain) -> tuple[Values, Values]:
-        """As the network gives them, and without what it says in gaps, which may be untrained."""
-        inputs = self._moved(inputs, axes, domain.input_axes)
-        filled = inputs
+    def _predictions(self, inputs: Values, domain: Domain) -> Values:
+        """From inputs on the training grid."""
         if self.masks:
-            filled = np.moveaxis(self.masks.apply(np.moveaxis(inputs, 1, -1)), -1, 1)
-        outputs = self.network.predict(np.ascontiguousarray(filled), domain)
-        outputs = outputs.reshape(-1, *domain.output_shape)
+            inputs = np.moveaxis(self.masks.apply(np.moveaxis(inputs, 1, -1)), -1, 1)
+        outputs = self.network.predict(np.ascontiguousarray(inputs), domain)
+        return outputs.reshape(-1, *domain.output_shape)
+
+    def _outside_gaps(self, inputs: Values, outputs: Values, domain: Domain) -> Values:
+        """Without what the network says in the inputs' gaps, where it may be untrained."""
         if (known := self._known(inputs, domain.output_axes)).all():
-            return outputs, outputs
-        return outputs, continued(np.where(known, outputs, np.nan), len(axes))
+            return outputs
+        return continued(np.where(known, outputs, np.nan), len(domain.input_axes))
 
     def _known(self, inputs: Values, targets: GridAxes) -> Bool[np.ndarray, "..."]:
         """Which outputs on `targets` lie outside the inputs' gaps."""
