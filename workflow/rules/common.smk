@@ -9,10 +9,7 @@ from snakemake.settings.types import DeploymentMethod
 
 from widthlab.cache import LOCAL
 from widthlab.engine import jobs
-from widthlab.paths import ROOT
-from widthlab.cache import LOCAL
-from widthlab.engine import jobs
-from widthlab.paths import package_alone
+from widthlab.paths import ROOT, package_alone
 
 RESULTS = PLAN.folder
 FINISHED = f"The study's answer, figures and tables are in {RESULTS / 'report.html'}"

@@ -22,8 +22,7 @@ def write_page(path: Path, templates: Path, **values: Any) -> None:
         lstrip_blocks=True,
     )
     environment.filters |= {"inline_png": _inline_png, "inches": _inches}
-    with store.atomic(path) as scratch:
-        scratch.write_text(environment.get_template(path.name).render(values), encoding="utf-8")
+    store.write_text(environment.get_template(path.name).render(values), path)
 
 
 def _inches(png: bytes) -> float:

@@ -7,8 +7,8 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from widthlab.config.base import Listed, Name, Settings, SortedOnce
-from widthlab.models.model import Seed, Width
-from widthlab.studies.config import Problems
+from widthlab.models.model import Width
+from widthlab.studies.config import Problems, Seeds, Widths
 from widthlab.studies.theory.settings import (
     Descent,
     Measuring,
@@ -21,7 +21,6 @@ from widthlab.studies.theory.settings import (
 )
 
 Names = Annotated[tuple[Name, ...], Listed]
-Widths = Annotated[tuple[Width, ...], Listed]
 
 
 class Setting(PaperReading):
@@ -33,7 +32,7 @@ class Setting(PaperReading):
 class Descents(Descent):
     """Where gradient descent runs. It never does with the literal DFT, which is only a control."""
 
-    widths: Widths | None = None
+    widths: Annotated[tuple[Width, ...], Listed] | None = None
     problems: Names | None = None
 
 
@@ -41,8 +40,8 @@ class TheoryStudy(Settings):
     """A grid of measurements: models × settings × widths × seeds."""
 
     models: Annotated[tuple[ModelName, ...], Listed, SortedOnce] = ("don", "fno")
-    widths: Annotated[Widths, SortedOnce] = (16, 32, 64, 128, 256, 512)
-    seeds: Annotated[tuple[Seed, ...], Listed, SortedOnce] = (0, 1, 2)
+    widths: Widths = (16, 32, 64, 128, 256, 512)
+    seeds: Seeds = (0, 1, 2)
     problems: Problems = Field({"cosines": {}})
     settings: dict[Name, Setting] = Field(
         {"softplus": Setting(activation="softplus")}, min_length=1
